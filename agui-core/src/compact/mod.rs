@@ -1,0 +1,160 @@
+//! The compact dialect: seven events, for front ends that read a stream with a few lines of `fetch`.
+//!
+//! A [`Reader`] translates it to AG-UI and a [`Writer`] from AG-UI.
+//! [`Consumer::compact`](crate::Consumer::compact) reads its JSON straight into a conversation.
+//!
+//! ```
+//! use agui_core::{Producer, ToJson, compact};
+//!
+//! let mut run = Producer::new("thread", "run");
+//! run.text("Hi")?;
+//! run.finish();
+//!
+//! let mut writer = compact::Writer::new();
+//! run.drain().for_each(|event| writer.push(&event));
+//! let lines: Vec<_> = writer.drain().map(|event| event.to_json()).collect();
+//! assert_eq!(lines, [
+//!     r#"{"type":"text_delta","delta":"Hi","messageId":"run-1"}"#,
+//!     r#"{"type":"finish","reason":"stop"}"#,
+//! ]);
+//! # Ok::<(), agui_core::Violation>(())
+//! ```
+
+mod input;
+mod reader;
+mod writer;
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+pub(crate) use self::input::Input;
+pub use self::reader::Reader;
+pub use self::writer::Writer;
+use crate::wire::{open_set, record, tagged};
+use crate::{Delta, ErrorCode, InterruptId, MessageId, ToolCallId};
+
+/// The key in an activity's metadata that holds a component's `status`.
+pub const STATUS_KEY: &str = "status";
+
+/// The key in `RUN_FINISHED`'s metadata that holds a reason that AG-UI has no outcome for, such as `length`.
+pub const FINISH_REASON_KEY: &str = "finishReason";
+
+tagged! {
+    /// One event of the compact dialect.
+    pub enum Event by "type" else UnknownEvent {
+        TextDelta(TextDelta) = "text_delta",
+        ToolStart(ToolStart) = "tool_start",
+        ToolEnd(ToolEnd) = "tool_end",
+        ComponentRender(ComponentRender) = "component_render",
+        Interrupt(Interrupt) = "interrupt",
+        Finish(Finish) = "finish",
+        Error(Error) = "error",
+    }
+}
+
+record! {
+    /// A piece of the assistant's text.
+    pub struct TextDelta: Event::text_delta {
+        required {
+            /// The text.
+            delta: Delta = "delta",
+        }
+        optional {
+            /// The message; absent continues the current one.
+            message_id: MessageId = "messageId",
+        }
+    }
+
+    /// A tool has started.
+    pub struct ToolStart: Event::tool_start {
+        required {
+            /// The tool.
+            name: String = "name",
+        }
+        optional {
+            /// The call.
+            id: ToolCallId = "id",
+        }
+    }
+
+    /// A tool has ended.
+    pub struct ToolEnd: Event::tool_end {
+        required {
+            /// The tool.
+            name: String = "name",
+        }
+        optional {
+            /// The call; absent means the oldest open call of this tool.
+            id: ToolCallId = "id",
+            /// Its arguments. A string stands for arguments that are not JSON.
+            args: Value = "args",
+            /// What it returned.
+            result: Value = "result",
+        }
+    }
+
+    /// Draws a component.
+    pub struct ComponentRender: Event::component_render {
+        required {
+            /// An object whose own `type` says which component it is.
+            component: Arc<Value> = "component" where is_component,
+        }
+        optional {
+            /// A component with the same id is replaced.
+            id: MessageId = "id",
+            /// How far the component got, such as `streaming`.
+            status: String = "status",
+        }
+    }
+
+    /// The run needs something from a person. A `finish` follows.
+    pub struct Interrupt: Event::interrupt {
+        required {
+            /// Names the question.
+            id: InterruptId = "id",
+            /// The kind of need, such as `approval`.
+            reason: String = "reason",
+        }
+        optional {
+            /// The question, for a person.
+            message: String = "message",
+        }
+    }
+
+    /// Ends a run that did not fail.
+    pub struct Finish: Event::finish {
+        required {
+            /// Why it ended.
+            reason: FinishReason = "reason",
+        }
+    }
+
+    /// Ends a run that failed.
+    pub struct Error: Event::error {
+        required {
+            /// What went wrong, for a person.
+            message: String = "message",
+        }
+        optional {
+            /// What went wrong, for a program.
+            code: ErrorCode = "code",
+        }
+    }
+}
+
+open_set! {
+    /// Why a run ended. Any other reason is kept, and read as `Stop`.
+    pub enum FinishReason {
+        /// It completed.
+        Stop = "stop",
+        /// It was cancelled.
+        Aborted = "aborted",
+        /// It waits for a person.
+        Interrupt = "interrupt",
+    }
+}
+
+fn is_component(component: &Value) -> Result<(), &'static str> {
+    if component["type"].is_string() { Ok(()) } else { Err("an object with a string `type`") }
+}

@@ -1,0 +1,159 @@
+//! From AG-UI to the compact dialect.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use serde_json::Value;
+
+use super::{
+    ComponentRender, Error, Event, FINISH_REASON_KEY, FinishReason, Interrupt, STATUS_KEY,
+    TextDelta, ToolEnd, ToolStart,
+};
+use crate::content::Content;
+use crate::event::RunFinished;
+use crate::message::{FunctionCall, Role};
+use crate::outcome::Outcome;
+use crate::{Change, Conversation, Event as AgUi, Message, MessageId, ToolCallId};
+
+/// Translates the events of a [`Producer`](crate::Producer) or a [`Consumer`](crate::Consumer) into
+/// the compact dialect.
+///
+/// A `tool_end` is sent with the call's result, or at the end of a run that left the call
+/// unanswered. The dialect has no place for reasoning, steps, subagents, state, snapshots of
+/// messages, raw and custom events, or text of other roles than the assistant; those are left out.
+#[derive(Debug, Default)]
+pub struct Writer {
+    ready: VecDeque<Event>,
+    /// Each call without a result, and its place in the order of calls.
+    calls: HashMap<ToolCallId, (u64, FunctionCall)>,
+    started: u64,
+    other_roles: HashSet<MessageId>,
+    activities: Conversation,
+}
+
+impl Writer {
+    /// A writer for one stream.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Translates one event.
+    pub fn push(&mut self, event: &AgUi) {
+        match event {
+            AgUi::TextMessageContent(text)
+                if !text.delta.is_empty() && !self.other_roles.contains(&text.message_id) =>
+            {
+                self.ready
+                    .push_back(TextDelta::new(&text.delta).message_id(&text.message_id).into());
+            }
+            AgUi::TextMessageStart(start) if start.role.unwrap_or_default() != Role::Assistant => {
+                self.other_roles.insert(start.message_id.clone());
+            }
+            AgUi::ToolCallStart(start) if !self.calls.contains_key(&start.tool_call_id) => {
+                self.started += 1;
+                self.calls.insert(
+                    start.tool_call_id.clone(),
+                    (self.started, FunctionCall::new(&start.tool_call_name, "")),
+                );
+                self.ready.push_back(
+                    ToolStart::new(&start.tool_call_name).id(&start.tool_call_id).into(),
+                );
+            }
+            AgUi::ToolCallArgs(args) => {
+                self.calls
+                    .get_mut(&args.tool_call_id)
+                    .into_iter()
+                    .for_each(|(_, call)| call.arguments.push_str(&args.delta));
+            }
+            AgUi::ToolCallResult(result) => {
+                // The call of a result may be from an earlier run, and then its name is unknown.
+                let call = self.calls.remove(&result.tool_call_id);
+                let end = call
+                    .map_or_else(|| ToolEnd::new(""), |(_, call)| tool_end(call))
+                    .id(&result.tool_call_id);
+                self.ready.push_back(end.result(result_value(&result.content)).into());
+            }
+            AgUi::ActivitySnapshot(_) | AgUi::ActivityDelta(_) => self.render(event),
+            AgUi::RunFinished(finished) => self.finish(finished),
+            AgUi::RunError(error) => {
+                self.calls.clear();
+                self.ready.push_back(
+                    Error { code: error.code.clone(), ..Error::new(&error.message) }.into(),
+                );
+            }
+            _ => {}
+        }
+    }
+
+    /// Takes the compact events that are ready.
+    pub fn drain(&mut self) -> impl Iterator<Item = Event> {
+        std::iter::from_fn(|| self.ready.pop_front())
+    }
+
+    fn render(&mut self, event: &AgUi) {
+        let (Change::MessageAdded { message } | Change::MessageUpdated { message }) =
+            self.activities.apply(event).change
+        else {
+            return;
+        };
+        let Message::Activity(activity) = &self.activities.messages()[message] else { return };
+        let mut component = activity.content.clone();
+        if component.is_object() && !component["type"].is_string() {
+            Arc::make_mut(&mut component)["type"] = activity.activity_type.as_str().into();
+        }
+        let status = activity
+            .metadata
+            .as_ref()
+            .and_then(|metadata| metadata.get(STATUS_KEY)?.as_str())
+            .map(Into::into);
+        self.ready.push_back(
+            ComponentRender { status, ..ComponentRender::new(component).id(&activity.id) }.into(),
+        );
+    }
+
+    fn finish(&mut self, finished: &RunFinished) {
+        let mut unanswered: Vec<_> = self.calls.drain().collect();
+        unanswered.sort_unstable_by_key(|(_, (order, _))| *order);
+        // A cancelled run's calls may be cut short, so they are never presented as ended.
+        if !matches!(finished.outcome, Some(Outcome::Cancelled(_))) {
+            self.ready.extend(
+                unanswered.into_iter().map(|(id, (_, call))| Event::from(tool_end(call).id(id))),
+            );
+        }
+        let reason = match &finished.outcome {
+            Some(Outcome::Cancelled(_)) => FinishReason::Aborted,
+            Some(Outcome::Interrupt(interrupted)) => {
+                self.ready.extend(interrupted.interrupts.iter().map(|asked| {
+                    Event::from(Interrupt {
+                        message: asked.message.clone(),
+                        ..Interrupt::new(&asked.id, &asked.reason)
+                    })
+                }));
+                FinishReason::Interrupt
+            }
+            Some(Outcome::Success(_)) | None => {
+                let kept = finished
+                    .metadata
+                    .as_ref()
+                    .and_then(|metadata| metadata.get(FINISH_REASON_KEY)?.as_str());
+                kept.map(FinishReason::from)
+                    .filter(|kept| matches!(kept, FinishReason::Other(_)))
+                    .unwrap_or(FinishReason::Stop)
+            }
+        };
+        self.ready.push_back(Event::finish(reason));
+    }
+}
+
+fn tool_end(call: FunctionCall) -> ToolEnd {
+    let args = call.parse_arguments().map(|crate::wire::Plain(args)| args);
+    ToolEnd::new(call.name).args(args.unwrap_or(Value::String(call.arguments)))
+}
+
+fn result_value(content: &Content) -> Value {
+    match content {
+        Content::Text(text) => text.as_str().into(),
+        Content::Parts(parts) => serde_json::json!(parts),
+    }
+}

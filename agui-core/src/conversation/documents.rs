@@ -1,0 +1,107 @@
+//! The JSON documents that patches amend: the state, and each activity's content.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use serde_json::Value;
+
+use super::{Change, Conversation, merge, unknown_target};
+use crate::event::{ActivityDelta, ActivitySnapshot, StateDelta};
+use crate::patch::{self, Budget, Operation};
+use crate::{Limits, Message, MessageId, Violation};
+
+/// The weight of each document that has been patched since it was set. They share one budget, or
+/// many small activities could each be doubled up to the limit.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Weights {
+    /// By activity; `None` is the state.
+    documents: HashMap<Option<MessageId>, usize>,
+    total: usize,
+}
+
+impl Weights {
+    pub fn forget(&mut self, activity: Option<&MessageId>) {
+        self.total -= self.documents.remove(&activity.cloned()).unwrap_or(0);
+    }
+
+    pub fn keep_activities(&mut self, is_kept: impl Fn(&MessageId) -> bool) {
+        self.documents.retain(|activity, _| activity.as_ref().is_none_or(&is_kept));
+        self.total = self.documents.values().sum();
+    }
+
+    fn patch(
+        &mut self,
+        activity: Option<&MessageId>,
+        document: &mut Arc<Value>,
+        patch: &[Operation],
+        limits: &Limits,
+    ) -> Result<(), Violation> {
+        let own = self.documents.entry(activity.cloned()).or_insert_with(|| {
+            let weight = patch::weight(document);
+            self.total += weight;
+            weight
+        });
+        let (max_weight, max_depth) = (limits.state_size, limits.depth);
+        let mut budget = Budget {
+            weight: self.total,
+            max_weight,
+            max_depth,
+            must_stay_object: activity.is_some(),
+        };
+        patch::apply(Arc::make_mut(document), patch, &mut budget)?;
+        *own = *own + budget.weight - self.total;
+        self.total = budget.weight;
+        Ok(())
+    }
+}
+
+impl Conversation {
+    pub(super) fn patch_state(&mut self, event: &StateDelta) -> Result<Change, Violation> {
+        self.weights
+            .patch(None, &mut self.state, &event.delta, &self.limits)
+            .map_err(|error| error.under("delta"))?;
+        Ok(Change::State)
+    }
+
+    pub(super) fn set_activity(&mut self, event: &ActivitySnapshot) -> Change {
+        let id = &event.message_id;
+        let mut activity = Message::activity(id, &event.activity_type, event.content.clone());
+        activity.set_owner(event.subagent_run_id.as_ref());
+        let Some((message, known)) = self.history.message_mut(id) else {
+            merge(activity.metadata_mut(), event.metadata.as_deref());
+            return Change::MessageAdded { message: self.history.add(activity) };
+        };
+        let was_activity = matches!(known, Message::Activity(_));
+        if was_activity {
+            merge(known.metadata_mut(), event.metadata.as_deref());
+        }
+        if event.replace == Some(false) {
+            return if was_activity && event.metadata.is_some() {
+                Change::MessageUpdated { message }
+            } else {
+                Change::None
+            };
+        }
+        *activity.metadata_mut() = if was_activity {
+            known.metadata_mut().take()
+        } else {
+            event.metadata.as_deref().cloned()
+        };
+        self.weights.forget(Some(id));
+        self.history.replace(message, activity);
+        Change::MessageUpdated { message }
+    }
+
+    pub(super) fn patch_activity(&mut self, event: &ActivityDelta) -> Result<Change, Violation> {
+        let id = &event.message_id;
+        let Some((message, Message::Activity(activity))) = self.history.message_mut(id) else {
+            return Err(unknown_target("/messageId", "activity", id));
+        };
+        let patched =
+            self.weights.patch(Some(id), &mut activity.content, &event.patch, &self.limits);
+        patched.map_err(|error| error.under("patch"))?;
+        activity.activity_type.clone_from(&event.activity_type);
+        merge(&mut activity.metadata, event.metadata.as_deref());
+        Ok(Change::MessageUpdated { message })
+    }
+}

@@ -1,0 +1,303 @@
+//! The messages and the state that a stream builds.
+
+mod documents;
+mod history;
+mod progress;
+mod streaming;
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use self::documents::Weights;
+use self::history::History;
+pub(crate) use self::progress::ABORTED_KEY;
+use self::progress::Progress;
+pub use self::progress::Status;
+use crate::event::{EntityKind, MessagesSnapshot, ReasoningEncryptedValue};
+use crate::message::ToolCall;
+use crate::violation::clip;
+use crate::{
+    Event, Limits, Message, Metadata, PROTOCOL_VERSION, Rule, RunId, RunInput, ThreadId,
+    ToolCallId, Violation,
+};
+
+/// The messages and the shared state of a thread, updated in place by events.
+///
+/// Applying an event costs the event and the values that it touches, however long the history and
+/// however large the state. A [`Consumer`](crate::Consumer) keeps one of these and checks the
+/// events first; on its own it expects events that are in order and not chunks.
+///
+/// ```
+/// use agui_core::{Change, Conversation, Event, Status};
+///
+/// let mut conversation = Conversation::new();
+/// conversation.apply(&Event::text_message_start("m1"));
+/// let applied = conversation.apply(&Event::text_message_content("m1", "Hello"));
+///
+/// assert_eq!(applied.change, Change::TextAppended { message: 0 });
+/// let message = &conversation.messages()[0];
+/// assert_eq!(message.text(), "Hello");
+/// assert_eq!(conversation.status(message), Status::Streaming);
+/// ```
+#[derive(Clone, Debug)]
+pub struct Conversation {
+    history: History,
+    state: Arc<Value>,
+    progress: Progress,
+    weights: Weights,
+    limits: Limits,
+}
+
+/// What an event did to a [`Conversation`]. `message` is an index into its messages, and `call` an
+/// index into that message's tool calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the fields are described above")]
+pub enum Change {
+    /// Nothing.
+    None,
+    /// A message was inserted. It is the last one, unless it is a tool's result going next to its call.
+    MessageAdded { message: usize },
+    /// The event's delta was appended to a message's text.
+    TextAppended { message: usize },
+    /// A message's content, metadata or status changed in another way.
+    MessageUpdated { message: usize },
+    /// A tool call was added to a message that was there already.
+    ToolCallAdded { message: usize, call: usize },
+    /// The event's delta was appended to a tool call's arguments.
+    ArgumentsAppended { message: usize, call: usize },
+    /// A tool call's arguments, metadata or status changed in another way.
+    ToolCallUpdated { message: usize, call: usize },
+    /// Any number of messages or their statuses changed, so all should be drawn again.
+    Messages,
+    /// The state changed.
+    State,
+}
+
+/// The result of [`Conversation::apply`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Applied {
+    /// What changed.
+    pub change: Change,
+    /// Why the event was skipped, or applied otherwise than it asked.
+    pub warning: Option<Violation>,
+}
+
+impl Default for Conversation {
+    fn default() -> Self {
+        Self {
+            history: History::default(),
+            state: Arc::new(Value::Object(Map::new())),
+            progress: Progress::default(),
+            weights: Weights::default(),
+            limits: Limits::default(),
+        }
+    }
+}
+
+impl From<&RunInput> for Conversation {
+    /// The conversation as the run that `input` asks for finds it.
+    fn from(input: &RunInput) -> Self {
+        let mut conversation = Self::from_iter(input.messages.iter().cloned());
+        input.state.iter().for_each(|state| conversation.set_state(state.clone()));
+        conversation
+    }
+}
+
+impl FromIterator<Message> for Conversation {
+    fn from_iter<I: IntoIterator<Item = Message>>(messages: I) -> Self {
+        Self { history: messages.into_iter().collect(), ..Self::default() }
+    }
+}
+
+impl Conversation {
+    /// No messages, and the state `{}`.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the limits on what patches can do.
+    #[must_use]
+    pub fn with_limits(mut self, limits: Limits) -> Self {
+        self.limits = limits;
+        self
+    }
+
+    /// The messages, in order.
+    pub fn messages(&self) -> &[Message] {
+        self.history.messages()
+    }
+
+    /// The message with this id.
+    pub fn message(&self, id: &str) -> Option<&Message> {
+        self.history.find(id).map(|index| &self.messages()[index])
+    }
+
+    /// The tool call with this id.
+    pub fn tool_call(&self, id: &str) -> Option<&ToolCall> {
+        self.history
+            .find_call(id)
+            .map(|(message, call)| &self.messages()[message].tool_calls()[call])
+    }
+
+    /// The shared state.
+    pub fn state(&self) -> &Value {
+        &self.state
+    }
+
+    /// How far a message got. An assistant message is done only when its tool calls are.
+    pub fn status(&self, message: &Message) -> Status {
+        self.progress.of_message(message)
+    }
+
+    /// How far a tool call's arguments got. Only a call that is done may be run.
+    pub fn tool_call_status(&self, call: &ToolCall) -> Status {
+        self.progress.of_call(call)
+    }
+
+    /// Appends a message of the application's own, such as the user's next turn. The answer to a
+    /// tool call goes next to that call.
+    pub fn push(&mut self, message: impl Into<Message>) {
+        self.history.add(message.into());
+    }
+
+    /// Replaces the shared state.
+    pub fn set_state(&mut self, state: impl Into<Arc<Value>>) {
+        self.weights.forget(None);
+        self.state = state.into();
+    }
+
+    /// The request for the next run: the state, and the messages other than activities.
+    pub fn to_input(&self, thread_id: impl Into<ThreadId>, run_id: impl Into<RunId>) -> RunInput {
+        let messages =
+            self.messages().iter().filter(|message| !matches!(message, Message::Activity(_)));
+        let messages = history::results_after_calls(messages.cloned().collect());
+        RunInput::new(thread_id, run_id, messages)
+            .protocol_version(PROTOCOL_VERSION)
+            .state(self.state.clone())
+    }
+
+    /// Applies one event. One that cannot be applied changes nothing and gives a warning.
+    #[inline]
+    pub fn apply(&mut self, event: &Event) -> Applied {
+        let mut warning = None;
+        self.progress.observe(event);
+        let result = match event {
+            Event::TextMessageContent(text) => {
+                self.append_text(&text.message_id, &text.delta, &text.metadata)
+            }
+            Event::ReasoningMessageContent(text) => {
+                self.append_text(&text.message_id, &text.delta, &text.metadata)
+            }
+            Event::ToolCallArgs(args) => self.append_arguments(args),
+            _ => self.apply_other(event, &mut warning),
+        };
+        match result {
+            Ok(change) => Applied { change, warning },
+            Err(warning) => Applied { change: Change::None, warning: Some(warning) },
+        }
+    }
+
+    /// Marks what is still streaming as aborted, for a stream that stopped without ending its run.
+    pub fn abort(&mut self) {
+        self.progress.cut_all(Status::Aborted);
+    }
+
+    fn apply_other(
+        &mut self,
+        event: &Event,
+        warning: &mut Option<Violation>,
+    ) -> Result<Change, Violation> {
+        let redraw_if = |changed| if changed { Change::Messages } else { Change::None };
+        match event {
+            Event::TextMessageStart(start) => {
+                self.start_text(event, &start.message_id, || streaming::text_message(start))
+            }
+            Event::ReasoningMessageStart(start) => {
+                self.start_text(event, &start.message_id, || {
+                    Message::reasoning(&start.message_id, "")
+                })
+            }
+            Event::TextMessageEnd(end) => self.end_text(event, &end.message_id),
+            Event::ReasoningMessageEnd(end) => self.end_text(event, &end.message_id),
+            Event::ToolCallStart(start) => Ok(self.start_call(start, warning)),
+            Event::ToolCallEnd(end) => self.end_call(end),
+            Event::ToolCallResult(result) => Ok(self.answer_call(result)),
+            Event::ReasoningEncryptedValue(value) => self.store_encrypted(value),
+            Event::StateSnapshot(snapshot) => {
+                self.set_state(snapshot.snapshot.clone());
+                Ok(Change::State)
+            }
+            Event::StateDelta(delta) => self.patch_state(delta),
+            Event::ActivitySnapshot(snapshot) => Ok(self.set_activity(snapshot)),
+            Event::ActivityDelta(delta) => self.patch_activity(delta),
+            Event::MessagesSnapshot(snapshot) => Ok(self.restate(snapshot)),
+            Event::RunStarted(started) => {
+                self.progress.start_run();
+                let before = self.messages().len();
+                started.input.iter().for_each(|input| self.history.append_unknown(&input.messages));
+                Ok(redraw_if(self.messages().len() > before))
+            }
+            Event::RunFinished(finished) => Ok(redraw_if(self.progress.finish_run(finished))),
+            Event::RunError(_) => Ok(redraw_if(self.progress.cut_all(Status::Error))),
+            _ => Ok(Change::None),
+        }
+    }
+
+    fn restate(&mut self, snapshot: &MessagesSnapshot) -> Change {
+        self.history.reconcile(snapshot);
+        snapshot.messages.iter().for_each(|message| self.weights.forget(Some(message.id())));
+        self.weights.keep_activities(|id| self.history.find(id).is_some());
+        Change::Messages
+    }
+
+    fn store_encrypted(&mut self, event: &ReasoningEncryptedValue) -> Result<Change, Violation> {
+        let id = &event.entity_id;
+        let target = match event.subtype {
+            EntityKind::Message => self.history.message_mut(id).and_then(|(message, found)| {
+                Some((Change::MessageUpdated { message }, found.encrypted_value_mut()?))
+            }),
+            EntityKind::ToolCall => self.history.call_mut(id).map(|((message, call), found)| {
+                (Change::ToolCallUpdated { message, call }, &mut found.encrypted_value)
+            }),
+        };
+        let (change, slot) =
+            target.ok_or_else(|| unknown_target("/entityId", event.subtype.as_str(), id))?;
+        *slot = Some(event.encrypted_value.clone());
+        Ok(change)
+    }
+
+    /// The whole calls among those `named`, or if there are none among the run's unanswered ones.
+    pub(crate) fn pending_tool_calls(&self, named: &[ToolCallId]) -> Vec<ToolCall> {
+        let derived = self.progress.unanswered_calls().filter(|_| named.is_empty());
+        let mut seen = foldhash::HashSet::default();
+        let calls = named
+            .iter()
+            .chain(derived)
+            .filter(|id| seen.insert(*id))
+            .filter_map(|id| self.tool_call(id));
+        calls.filter(|call| self.tool_call_status(call) == Status::Done).cloned().collect()
+    }
+
+    pub(crate) fn progress_mut(&mut self) -> &mut Progress {
+        &mut self.progress
+    }
+}
+
+/// Key by key, the last write winning, and never recursing.
+#[inline]
+fn merge(target: &mut Option<Metadata>, update: Option<&Metadata>) {
+    if let Some(update) = update {
+        target.get_or_insert_default().extend(update.clone());
+    }
+}
+
+fn unknown_target(pointer: &str, noun: &str, id: &str) -> Violation {
+    Violation::new(
+        Rule::UnknownTarget,
+        pointer,
+        format_args!("skipped: there is no {noun} {:?}", clip(id)),
+    )
+}

@@ -1,0 +1,111 @@
+//! What the decoder needs to know about a vocabulary of events.
+
+use std::fmt::Debug;
+
+use super::retired::Thinking;
+use crate::event::{
+    ReasoningMessageChunk, ReasoningMessageContent, TextMessageChunk, TextMessageContent,
+    ToolCallArgs, ToolCallChunk,
+};
+use crate::run::{Closes, Triad};
+use crate::wire::Wire;
+use crate::{Delta, Event, Violation};
+
+pub(crate) trait Dialect: Wire + Clone + Debug {
+    /// Whether a payload that is not a JSON object is a warning rather than an error.
+    const SKIPS_NON_JSON: bool;
+
+    /// The state of the translation of retired events.
+    type Retired: Default + Debug;
+
+    fn delta(&self) -> Option<&Delta>;
+
+    /// A copy of an event that has a delta, with another delta and timestamp.
+    fn with_delta(&self, delta: Delta, timestamp: Option<i64>) -> Self;
+
+    fn timestamp(&self) -> Option<i64>;
+
+    /// How this event bears on the item that the delta `earlier` extended.
+    fn relation(&self, earlier: &Self) -> Relation;
+
+    /// Watches the stream, and gives today's JSON for a payload that is a retired event.
+    fn upgrade(
+        state: &mut Self::Retired,
+        event: Option<&Self>,
+        json: &str,
+    ) -> Option<(String, Violation)>;
+}
+
+pub(crate) enum Relation {
+    Continues,
+    Ends,
+    Unrelated,
+}
+
+impl Dialect for Event {
+    const SKIPS_NON_JSON: bool = false;
+
+    type Retired = Thinking;
+
+    fn delta(&self) -> Option<&Delta> {
+        self.delta()
+    }
+
+    #[inline]
+    fn with_delta(&self, delta: Delta, timestamp: Option<i64>) -> Self {
+        macro_rules! refill {
+            ($($name:ident),*) => {
+                match self {
+                    $( Self::$name(event) => $name { delta: delta.into(), timestamp, ..event.clone() }.into(), )*
+                    _ => self.clone(),
+                }
+            };
+        }
+        refill!(
+            TextMessageContent,
+            ToolCallArgs,
+            ReasoningMessageContent,
+            TextMessageChunk,
+            ToolCallChunk,
+            ReasoningMessageChunk
+        )
+    }
+
+    fn timestamp(&self) -> Option<i64> {
+        self.timestamp()
+    }
+
+    fn relation(&self, earlier: &Self) -> Relation {
+        fn may_match<T: PartialEq>(a: Option<T>, b: Option<T>) -> bool {
+            a.is_none() || b.is_none() || a == b
+        }
+        let item = |event: &Self| Triad::of(event).map(|triad| (triad.kind, triad.id.clone()));
+        let same_lane = may_match(self.subagent_run_id(), earlier.subagent_run_id());
+        match Closes::of(self) {
+            Closes::All => Relation::Ends,
+            _ if !earlier.is_chunk() && item(self) != item(earlier) => Relation::Unrelated,
+            _ if !earlier.is_chunk() && self.delta().is_some() => Relation::Continues,
+            _ if !same_lane => Relation::Unrelated,
+            _ if self.kind() == earlier.kind()
+                && may_match(self.chunk_id(), earlier.chunk_id()) =>
+            {
+                Relation::Continues
+            }
+            Closes::Nothing => Relation::Unrelated,
+            Closes::Lane(_) => Relation::Ends,
+        }
+    }
+
+    fn upgrade(
+        state: &mut Thinking,
+        event: Option<&Self>,
+        json: &str,
+    ) -> Option<(String, Violation)> {
+        match event {
+            Some(Self::RunStarted(started)) => state.run_id = started.run_id.clone(),
+            Some(_) => {}
+            None => return state.translate(json),
+        }
+        None
+    }
+}

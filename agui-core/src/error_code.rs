@@ -1,0 +1,24 @@
+//! Machine-readable causes of failure.
+
+use crate::wire::open_set;
+
+open_set! {
+    /// Why a run failed. The protocol leaves the set open; these are the codes that agui gives.
+    pub enum ErrorCode {
+        /// The model's provider refused for lack of capacity or quota.
+        RateLimit = "RATE_LIMIT",
+        /// The model or the agent failed.
+        ModelError = "MODEL_ERROR",
+        /// Something took too long.
+        Timeout = "TIMEOUT",
+        /// The request or the answer was refused for its content.
+        ContentFilter = "CONTENT_FILTER",
+    }
+}
+
+impl ErrorCode {
+    /// Whether the same request may succeed if it is sent again. Unknown codes say no.
+    pub fn is_retryable(&self) -> bool {
+        matches!(self, Self::RateLimit | Self::ModelError | Self::Timeout)
+    }
+}

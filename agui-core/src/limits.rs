@@ -1,0 +1,31 @@
+//! Bounds on what a peer can make a reader hold.
+
+/// Bounds on what a peer can make a reader hold. Passing one is an error.
+///
+/// ```
+/// let mut limits = agui_core::Limits::default();
+/// limits.event_size = 1 << 20;
+/// let consumer = agui_core::Consumer::new().with_limits(limits);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Bytes in one event. The default is 16 MiB.
+    pub event_size: usize,
+    /// Levels of nesting in a free-form JSON value, as it arrives and after each patch.
+    ///
+    /// The default of 120 keeps a whole event within the 128 that `serde_json` reads. Values are
+    /// walked recursively, so a limit in the thousands needs a larger stack.
+    pub depth: usize,
+    /// Messages, tool calls, reasoning spans, steps and subagents open at once. The default is 4,096.
+    pub open_items: usize,
+    /// Estimated bytes of memory that patches may grow the state and all activities to, together.
+    /// The default is 128 MiB.
+    pub state_size: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { event_size: 16 << 20, depth: 120, open_items: 4096, state_size: 128 << 20 }
+    }
+}

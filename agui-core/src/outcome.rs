@@ -1,0 +1,128 @@
+//! What a run or a subagent reports when it ends.
+
+use serde_json::Value;
+
+use crate::wire::{is_object, record, tagged};
+use crate::{InterruptId, Metadata, SubagentRunId, ToolCallId};
+
+tagged! {
+    /// Why a run ended without failing.
+    pub enum Outcome by "type" else UnknownMember {
+        Success(Success) = "success",
+        Interrupt(Interrupted) = "interrupt",
+        Cancelled(Cancelled) = "cancelled",
+    }
+}
+
+tagged! {
+    /// Why a subagent's invocation ended without failing.
+    pub enum SubagentOutcome by "type" else UnknownMember {
+        Success(SubagentSuccess) = "success",
+        Suspended(Suspended) = "suspended",
+    }
+}
+
+record! {
+    /// The run completed.
+    pub struct Success: Outcome::success {
+        required {}
+        lists(omit_empty = true) {
+            /// The tool calls left for the application. An empty list does not mean that none are.
+            pending_tool_call_ids: ToolCallId = "pendingToolCallIds",
+        }
+    }
+
+    /// The run stopped to ask for something, and a later run resumes it.
+    pub struct Interrupted: Outcome::interrupt {
+        required {
+            /// What it waits for: at least one.
+            interrupts: Vec<Interrupt> = "interrupts" where is_not_empty,
+        }
+    }
+
+    /// The run was stopped on purpose before it completed.
+    pub struct Cancelled: Outcome::cancelled {
+        required {}
+    }
+
+    /// The invocation completed.
+    pub struct SubagentSuccess: SubagentOutcome::success {
+        required {}
+    }
+
+    /// The invocation waits for input, and a later run may continue it.
+    pub struct Suspended: SubagentOutcome::suspended {
+        required {}
+        lists(omit_empty = true) {
+            /// The interrupts that it raised itself.
+            interrupt_ids: InterruptId = "interruptIds",
+        }
+    }
+
+    /// Something that a run needs from outside, such as an approval.
+    pub struct Interrupt {
+        required {
+            /// What a [`Resume`](crate::input::Resume) answers; unique within the run.
+            id: InterruptId = "id",
+            /// The kind of need, such as `approval`.
+            reason: String = "reason",
+        }
+        optional {
+            /// The question, for a person.
+            message: String = "message",
+            /// The tool call that an approval is about.
+            tool_call_id: ToolCallId = "toolCallId",
+            /// A JSON Schema for the answer.
+            response_schema: Value = "responseSchema" where is_object,
+            /// When it can no longer be answered, by convention in ISO 8601.
+            expires_at: String = "expiresAt",
+            /// The subagent that raised it.
+            subagent_run_id: SubagentRunId = "subagentRunId",
+            /// Data that the protocol does not model.
+            metadata: Metadata = "metadata",
+        }
+    }
+
+    /// What a run's calls to one model cost. An absent count is unknown, not zero.
+    pub struct TokenUsage {
+        required {}
+        optional {
+            /// The provider, in lower case.
+            provider: String = "provider",
+            /// The model.
+            model: String = "model",
+            /// All prompt tokens, cached or not.
+            input_tokens: u64 = "inputTokens",
+            /// All generated tokens, reasoning included.
+            output_tokens: u64 = "outputTokens",
+            /// Input plus output.
+            total_tokens: u64 = "totalTokens",
+            /// The part of the output that was reasoning.
+            reasoning_tokens: u64 = "reasoningTokens",
+            /// The part of the input that was read from a cache.
+            cached_input_tokens: u64 = "cachedInputTokens",
+            /// The part of the input that was written to a cache.
+            cache_write_input_tokens: u64 = "cacheWriteInputTokens",
+        }
+    }
+}
+
+fn is_not_empty(interrupts: &[Interrupt]) -> Result<(), &'static str> {
+    if interrupts.is_empty() { Err("at least one interrupt") } else { Ok(()) }
+}
+
+impl TokenUsage {
+    /// Adds the counts that `other` knows.
+    pub(crate) fn add(&mut self, other: &Self) {
+        for (sum, count) in [
+            (&mut self.input_tokens, other.input_tokens),
+            (&mut self.output_tokens, other.output_tokens),
+            (&mut self.total_tokens, other.total_tokens),
+            (&mut self.reasoning_tokens, other.reasoning_tokens),
+            (&mut self.cached_input_tokens, other.cached_input_tokens),
+            (&mut self.cache_write_input_tokens, other.cache_write_input_tokens),
+        ] {
+            *sum = count.map(|count| count.saturating_add(sum.unwrap_or(0))).or(*sum);
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! JSON that is carried and seldom read.
+
+use std::fmt;
+
+use arcstr::ArcStr;
+use serde::de::{self, Deserialize, Deserializer};
+use serde::{Serialize, Serializer, ser};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::wire::{self, Read, Reading, Source, Wire, deserialize_by_wire, surrogate};
+
+/// A JSON value kept as text, such as a provider's own event. It is valid and on one line.
+///
+/// Two are equal when they mean the same, however they are spelled.
+#[derive(Clone)]
+pub struct RawJson(ArcStr);
+
+impl RawJson {
+    /// The JSON text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Parses the text as a `T`.
+    pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> serde_json::Result<T> {
+        serde_json::from_str(&self.0)
+    }
+
+    fn to_value(&self) -> serde_json::Result<Value> {
+        self.parse().map(|wire::Plain(value)| value)
+    }
+
+    fn is_deeper_than(&self, limit: usize) -> bool {
+        let mut bytes = self.0.bytes();
+        if memchr::memchr2_iter(b'[', b'{', self.0.as_bytes()).nth(limit).is_none() {
+            return false;
+        }
+        let (mut depth, mut in_string) = (0, false);
+        while let Some(byte) = bytes.next() {
+            match byte {
+                b'\\' => _ = bytes.next(),
+                b'"' => in_string = !in_string,
+                b'[' | b'{' if !in_string && depth == limit => return true,
+                b'[' | b'{' if !in_string => depth += 1,
+                b']' | b'}' if !in_string => depth -= 1,
+                _ => {}
+            }
+        }
+        false
+    }
+}
+
+impl From<&RawValue> for RawJson {
+    fn from(raw: &RawValue) -> Self {
+        let repaired = surrogate::replace_lone(raw.get());
+        let text = repaired.as_deref().unwrap_or(raw.get());
+        // In valid JSON a line break can only be white space.
+        match memchr::memchr2(b'\n', b'\r', text.as_bytes()) {
+            Some(_) => Self(text.replace(['\n', '\r'], " ").into()),
+            None => Self(text.into()),
+        }
+    }
+}
+
+impl From<Value> for RawJson {
+    fn from(value: Value) -> Self {
+        Self(value.to_string().into())
+    }
+}
+
+impl PartialEq for RawJson {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0 || matches!((self.to_value(), other.to_value()), (Ok(a), Ok(b)) if a == b)
+    }
+}
+
+impl fmt::Debug for RawJson {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl Serialize for RawJson {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.to_value().map_err(ser::Error::custom)?.serialize(serializer)
+    }
+}
+
+deserialize_by_wire!(RawJson);
+
+impl Wire for RawJson {
+    fn read<'de, D: Deserializer<'de>, S: Source>(
+        de: D,
+        cx: &mut Reading<S>,
+    ) -> Read<Self, D::Error> {
+        if !S::IS_TEXT {
+            return Ok(Value::read(de, cx)?.map(Self::from));
+        }
+        let raw = Self::from(<&RawValue>::deserialize(de)?);
+        if raw.is_deeper_than(cx.max_depth) {
+            return Err(de::Error::custom(cx.too_deep()));
+        }
+        Ok(Some(raw))
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        out.extend_from_slice(self.0.as_bytes());
+    }
+
+    fn is_null(&self) -> bool {
+        self.0 == "null"
+    }
+}

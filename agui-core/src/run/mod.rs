@@ -1,0 +1,11 @@
+//! The rules of order in a stream, shared by the reading and the writing side.
+
+mod calls;
+mod chunks;
+mod item;
+mod state;
+
+pub(crate) use self::calls::Calls;
+pub(crate) use self::chunks::{Chunks, Closes};
+pub(crate) use self::item::{Item, Kind, Phase, Triad};
+pub(crate) use self::state::RunState;

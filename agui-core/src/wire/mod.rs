@@ -1,0 +1,106 @@
+//! How the protocol's types are read and written.
+//!
+//! The macros in `declare` turn one declaration of a type into its struct, constructors and
+//! [`Wire`] implementation. Plain serde and the stateful decoder both read through [`Wire::read`],
+//! and differ only in their [`Source`].
+
+mod declare;
+mod members;
+mod reading;
+mod scalars;
+pub(crate) mod string;
+pub(crate) mod surrogate;
+mod value;
+
+use serde::de::{Deserializer, MapAccess};
+use serde::ser::SerializeMap;
+
+pub(crate) use self::declare::*;
+pub(crate) use self::members::{Members, malformed, read_object, read_tagged};
+pub(crate) use self::reading::{JsonText, Reading, Seed, Source, read_plain, read_text};
+pub(crate) use self::scalars::{MAX_SAFE_INTEGER, is_object, read_list, read_str};
+pub(crate) use self::value::Plain;
+use crate::Violation;
+
+/// `Ok(None)` is a value of a kind that this version does not know, which its holder strips.
+pub(crate) type Read<T, E> = Result<Option<T>, E>;
+
+/// A type with a JSON form.
+pub(crate) trait Wire: Sized {
+    fn read<'de, D: Deserializer<'de>, S: Source>(
+        de: D,
+        cx: &mut Reading<S>,
+    ) -> Read<Self, D::Error>;
+
+    /// Appends JSON that holds no line break.
+    fn write(&self, out: &mut Vec<u8>);
+
+    /// Whether this is `null`, which an optional field omits.
+    fn is_null(&self) -> bool {
+        false
+    }
+
+    /// Finds what the schema forbids and the Rust type allows.
+    fn check(&self) -> Result<(), Violation> {
+        Ok(())
+    }
+}
+
+/// A JSON object with declared fields, which may follow the tag of a union.
+pub(crate) trait Record: Sized {
+    fn read_members<'de, A: MapAccess<'de>, S: Source>(
+        members: Members<'de, A, S>,
+        cx: &mut Reading<S>,
+    ) -> Read<Self, A::Error>;
+
+    /// Appends each member with a comma before it.
+    fn write_members(&self, out: &mut Vec<u8>);
+
+    fn serialize_members<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error>;
+
+    fn member_count(&self) -> usize;
+}
+
+/// A union of records, told apart by the string under one key.
+pub(crate) trait Tagged: Sized {
+    const KEY: &str;
+
+    fn read_variant<'de, A: MapAccess<'de>, S: Source>(
+        tag: &str,
+        members: Members<'de, A, S>,
+        cx: &mut Reading<S>,
+    ) -> Read<Self, A::Error>;
+}
+
+/// Something that travels as one JSON object: an event of either dialect, a message or a run input.
+///
+/// This is faster than serde, cannot fail, and writes unparsed payloads as they arrived.
+pub trait ToJson: sealed::Sealed {
+    /// Appends the JSON to `out`. It never holds a line break.
+    fn write_json(&self, out: &mut Vec<u8>);
+
+    /// The JSON as a string.
+    fn to_json(&self) -> String {
+        let mut out = Vec::new();
+        self.write_json(&mut out);
+        String::from_utf8(out).expect("JSON is written as UTF-8")
+    }
+}
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+macro_rules! to_json {
+    ($($name:ty),*) => {$(
+        impl sealed::Sealed for $name {}
+
+        impl ToJson for $name {
+            fn write_json(&self, out: &mut Vec<u8>) {
+                self.write(out);
+            }
+        }
+    )*};
+}
+
+to_json!(crate::Event, crate::compact::Event, crate::Message, crate::RunInput);

@@ -1,0 +1,212 @@
+//! The context that a read carries: its source, its warnings and the place of its error.
+
+use std::fmt::Display;
+use std::marker::PhantomData;
+
+use serde::de::{self, Deserialize, DeserializeSeed, Deserializer};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::{Read, Wire, surrogate};
+use crate::violation::clip;
+use crate::{Rule, Violation};
+
+/// What is known about the deserializer.
+pub(crate) trait Source: Sized {
+    /// Whether it is `serde_json` on a `&str`, so that values can be taken as unparsed text.
+    const IS_TEXT: bool;
+
+    /// A value that came before the tag that says what it is.
+    type Held<'de>;
+
+    fn hold<'de, D: Deserializer<'de>>(de: D) -> Result<Self::Held<'de>, D::Error>;
+
+    fn replay<'de, T: DeserializeSeed<'de>>(
+        held: Self::Held<'de>,
+        seed: T,
+    ) -> serde_json::Result<T::Value>;
+}
+
+pub(crate) struct JsonText;
+
+impl Source for JsonText {
+    const IS_TEXT: bool = true;
+    type Held<'de> = &'de RawValue;
+
+    fn hold<'de, D: Deserializer<'de>>(de: D) -> Result<&'de RawValue, D::Error> {
+        Deserialize::deserialize(de)
+    }
+
+    fn replay<'de, T: DeserializeSeed<'de>>(
+        held: Self::Held<'de>,
+        seed: T,
+    ) -> serde_json::Result<T::Value> {
+        seed.deserialize(&mut json_reader(held.get()))
+    }
+}
+
+pub(crate) struct AnySerde;
+
+impl Source for AnySerde {
+    const IS_TEXT: bool = false;
+    type Held<'de> = Value;
+
+    fn hold<'de, D: Deserializer<'de>>(de: D) -> Result<Value, D::Error> {
+        read_plain(de)
+    }
+
+    fn replay<'de, T: DeserializeSeed<'de>>(
+        held: Self::Held<'de>,
+        seed: T,
+    ) -> serde_json::Result<T::Value> {
+        seed.deserialize(held)
+    }
+}
+
+/// Pointers start out empty and grow as each read returns, so a clean read pays nothing for them.
+pub(crate) struct Reading<S> {
+    pub max_depth: usize,
+    pub warnings: Vec<Violation>,
+    /// Where in memory the text of the last delta and timestamp lay, for the decoder's cache.
+    pub delta_at: Option<std::ops::Range<usize>>,
+    pub timestamp_at: Option<std::ops::Range<usize>>,
+    /// The rule and place of the error that is being returned. Its text travels in the error.
+    failure: Option<Violation>,
+    source: PhantomData<S>,
+}
+
+impl<S: Source> Reading<S> {
+    /// One event cannot bury the application in warnings.
+    const MAX_WARNINGS: usize = 32;
+
+    pub fn new(max_depth: usize) -> Self {
+        let (warnings, source) = (Vec::new(), PhantomData);
+        Self { max_depth, warnings, delta_at: None, timestamp_at: None, failure: None, source }
+    }
+
+    #[cold]
+    pub fn warn(&mut self, rule: Rule, message: impl Display) {
+        if self.warnings.len() < Self::MAX_WARNINGS {
+            self.warnings.push(Violation::new(rule, "", message));
+        }
+    }
+
+    /// Runs `read` on the value under `key`, and places what it reports there.
+    #[inline]
+    pub fn under<T, E>(
+        &mut self,
+        key: impl Display,
+        read: impl FnOnce(&mut Self) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let earlier = self.warnings.len();
+        let result = read(self);
+        if result.is_err() || self.warnings.len() > earlier {
+            self.nest(&key, earlier, result.is_err());
+        }
+        result
+    }
+
+    #[cold]
+    fn nest(&mut self, key: &dyn Display, earlier: usize, failed: bool) {
+        self.warnings[earlier..].iter_mut().for_each(|warning| warning.nest(key));
+        if failed {
+            self.failure
+                .get_or_insert_with(|| Violation::new(Rule::MalformedField, "", ""))
+                .nest(key);
+        }
+    }
+
+    /// An error whose rule and pointer are those of `violation`.
+    #[cold]
+    pub fn fail<E: de::Error>(&mut self, violation: Violation) -> E {
+        E::custom(self.failure.insert(violation).message())
+    }
+
+    #[cold]
+    pub fn missing<E: de::Error>(&mut self, key: &str) -> E {
+        self.fail(
+            Violation::new(Rule::MissingField, "", format_args!("missing field `{key}`"))
+                .under(key),
+        )
+    }
+
+    #[cold]
+    pub fn too_deep(&mut self) -> de::value::Error {
+        let message = format!("JSON is nested more than {} levels deep", self.max_depth);
+        self.fail(Violation::new(Rule::TooDeep, "", message))
+    }
+}
+
+/// Reads a `T` where serde asks for a seed.
+pub(crate) struct Seed<'a, T, S>(pub &'a mut Reading<S>, PhantomData<T>);
+
+impl<'a, T, S> Seed<'a, T, S> {
+    pub fn new(cx: &'a mut Reading<S>) -> Self {
+        Self(cx, PhantomData)
+    }
+}
+
+impl<'de, T: Wire, S: Source> DeserializeSeed<'de> for Seed<'_, T, S> {
+    type Value = Option<T>;
+
+    #[inline]
+    fn deserialize<D: Deserializer<'de>>(self, de: D) -> Read<T, D::Error> {
+        T::read(de, self.0)
+    }
+}
+
+/// Reads from any self-describing format, which is left to bound the nesting.
+pub(crate) fn read_plain<'de, T: Wire, D: Deserializer<'de>>(de: D) -> Result<T, D::Error> {
+    let mut cx = Reading::<AnySerde>::new(usize::MAX);
+    T::read(de, &mut cx)?.ok_or_else(|| {
+        de::Error::custom(
+            cx.warnings.last().map_or("a value of an unknown kind", Violation::message),
+        )
+    })
+}
+
+/// Reads one JSON document. Lone surrogates read as U+FFFD, at the same offsets.
+pub(crate) fn read_text<T: Wire>(json: &str, cx: &mut Reading<JsonText>) -> Read<T, Violation> {
+    let mut de = json_reader(json);
+    let error = match T::read(&mut de, cx).and_then(|value| de.end().map(|()| value)) {
+        Ok(value) => {
+            for span in [&mut cx.delta_at, &mut cx.timestamp_at].into_iter().flatten() {
+                *span = span.start - json.as_ptr().addr()..span.end - json.as_ptr().addr();
+            }
+            return Ok(value);
+        }
+        Err(error) => error,
+    };
+    if let Some(repaired) = surrogate::replace_lone(json) {
+        *cx = Reading::new(cx.max_depth);
+        return read_text(&repaired, cx);
+    }
+    Err(explain(json, &error, cx.failure.take()))
+}
+
+fn explain(json: &str, error: &serde_json::Error, failure: Option<Violation>) -> Violation {
+    let is_object = json.trim_ascii_start().starts_with('{');
+    match (serde_json::from_str::<de::IgnoredAny>(json), failure) {
+        (Ok(_), Some(failure)) if is_object => {
+            // The pointer says where; a position may be relative to a held value.
+            let text = error.to_string();
+            let message = text.rsplit_once(" at line ").map_or(&*text, |(message, _)| message);
+            Violation::new(failure.rule(), failure.pointer(), clip(message))
+        }
+        (Err(error), _) if is_object => {
+            Violation::new(Rule::InvalidJson, "", format_args!("invalid JSON: {error}"))
+        }
+        _ => Violation::new(
+            Rule::InvalidJson,
+            "",
+            format_args!("expected a JSON object, found {:?}", clip(json)),
+        ),
+    }
+}
+
+fn json_reader(json: &str) -> serde_json::Deserializer<serde_json::de::StrRead<'_>> {
+    let mut de = serde_json::Deserializer::from_str(json);
+    // `Reading::max_depth` bounds the recursion instead.
+    de.disable_recursion_limit();
+    de
+}

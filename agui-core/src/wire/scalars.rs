@@ -1,0 +1,265 @@
+//! The JSON form of strings, numbers, booleans and lists.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, SeqAccess, Unexpected, Visitor};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::{Read, Reading, Seed, Source, Wire, string, string_like};
+use crate::{Delta, Rule, Violation};
+
+/// The largest integer that JavaScript holds exactly, and so the largest that the schema allows.
+pub(crate) const MAX_SAFE_INTEGER: i64 = (1 << 53) - 1;
+
+/// Reads a string, borrowed where the format allows.
+pub(crate) struct Str;
+
+impl<'de> DeserializeSeed<'de> for Str {
+    type Value = Cow<'de, str>;
+
+    #[inline]
+    fn deserialize<D: Deserializer<'de>>(self, de: D) -> Result<Self::Value, D::Error> {
+        de.deserialize_str(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Str {
+    type Value = Cow<'de, str>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_borrowed_str<E>(self, text: &'de str) -> Result<Self::Value, E> {
+        Ok(Cow::Borrowed(text))
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
+        Ok(Cow::Owned(text.into()))
+    }
+
+    fn visit_string<E>(self, text: String) -> Result<Self::Value, E> {
+        Ok(Cow::Owned(text))
+    }
+}
+
+pub(crate) fn read_str<'de, D: Deserializer<'de>>(de: D) -> Result<Cow<'de, str>, D::Error> {
+    Str.deserialize(de)
+}
+
+string_like!(String);
+
+fn addresses(raw: &RawValue) -> std::ops::Range<usize> {
+    let start = raw.get().as_ptr().addr();
+    start..start + raw.get().len()
+}
+
+impl Wire for Delta {
+    fn read<'de, D: Deserializer<'de>, S: Source>(
+        de: D,
+        cx: &mut Reading<S>,
+    ) -> Read<Self, D::Error> {
+        if !S::IS_TEXT {
+            return Ok(Some(read_str(de)?.into()));
+        }
+        let raw = <&RawValue>::deserialize(de)?;
+        cx.delta_at = Some(addresses(raw));
+        match raw.get().strip_prefix('"').and_then(string::read) {
+            Some((delta, _)) => Ok(Some(delta)),
+            None => Ok(Some(read_str(raw).map_err(de::Error::custom)?.into())),
+        }
+    }
+
+    #[inline]
+    fn write(&self, out: &mut Vec<u8>) {
+        string::write(self, out);
+    }
+}
+
+/// Reads an integer from `min` to the safe maximum. JSON Schema counts `1.0` as one.
+struct Integer {
+    min: i64,
+}
+
+impl Integer {
+    #[inline]
+    fn check(&self, number: impl TryInto<i64>) -> Result<(), Violation> {
+        if number.try_into().is_ok_and(|number| (self.min..=MAX_SAFE_INTEGER).contains(&number)) {
+            return Ok(());
+        }
+        Err(Violation::new(
+            Rule::MalformedField,
+            "",
+            format_args!("expected {}", self as &dyn de::Expected),
+        ))
+    }
+}
+
+impl Visitor<'_> for Integer {
+    type Value = i64;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "an integer from {} to {MAX_SAFE_INTEGER}", self.min)
+    }
+
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<i64, E> {
+        self.check(number)
+            .map(|()| number)
+            .map_err(|_| E::invalid_value(Unexpected::Signed(number), &self))
+    }
+
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<i64, E> {
+        self.check(number)
+            .map(|()| number as i64)
+            .map_err(|_| E::invalid_value(Unexpected::Unsigned(number), &self))
+    }
+
+    fn visit_f64<E: de::Error>(self, number: f64) -> Result<i64, E> {
+        if number.fract() != 0.0 {
+            return Err(E::invalid_type(Unexpected::Float(number), &self));
+        }
+        self.visit_i64(number as i64)
+    }
+}
+
+const TIMESTAMP: Integer = Integer { min: -MAX_SAFE_INTEGER };
+const COUNT: Integer = Integer { min: 0 };
+
+/// A timestamp, the protocol's only signed number.
+impl Wire for i64 {
+    fn read<'de, D: Deserializer<'de>, S: Source>(
+        de: D,
+        cx: &mut Reading<S>,
+    ) -> Read<Self, D::Error> {
+        if !S::IS_TEXT {
+            return de.deserialize_f64(TIMESTAMP).map(Some);
+        }
+        let raw = <&RawValue>::deserialize(de)?;
+        cx.timestamp_at = Some(addresses(raw));
+        raw.deserialize_f64(TIMESTAMP).map(Some).map_err(de::Error::custom)
+    }
+
+    #[inline]
+    fn write(&self, out: &mut Vec<u8>) {
+        out.extend_from_slice(itoa::Buffer::new().format(*self).as_bytes());
+    }
+
+    #[inline]
+    fn check(&self) -> Result<(), Violation> {
+        TIMESTAMP.check(*self)
+    }
+}
+
+impl Wire for u64 {
+    fn read<'de, D: Deserializer<'de>, S: Source>(
+        de: D,
+        _: &mut Reading<S>,
+    ) -> Read<Self, D::Error> {
+        Ok(Some(de.deserialize_f64(COUNT)?.unsigned_abs()))
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        out.extend_from_slice(itoa::Buffer::new().format(*self).as_bytes());
+    }
+
+    fn check(&self) -> Result<(), Violation> {
+        COUNT.check(*self)
+    }
+}
+
+impl Wire for bool {
+    fn read<'de, D: Deserializer<'de>, S: Source>(
+        de: D,
+        _: &mut Reading<S>,
+    ) -> Read<Self, D::Error> {
+        Self::deserialize(de).map(Some)
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        out.extend_from_slice(if *self { b"true" } else { b"false" });
+    }
+}
+
+/// Reads the elements of a list, and drops those of an unknown kind.
+pub(crate) fn read_list<'de, T: Wire, A: SeqAccess<'de>, S: Source>(
+    mut seq: A,
+    cx: &mut Reading<S>,
+) -> Result<Vec<T>, A::Error> {
+    let mut list = Vec::new();
+    for index in 0usize.. {
+        match cx.under(index, |cx| seq.next_element_seed(Seed::<T, S>::new(cx)))? {
+            Some(element) => list.extend(element),
+            None => break,
+        }
+    }
+    Ok(list)
+}
+
+impl<T: Wire> Wire for Vec<T> {
+    fn read<'de, D: Deserializer<'de>, S: Source>(
+        de: D,
+        cx: &mut Reading<S>,
+    ) -> Read<Self, D::Error> {
+        struct List<'a, T, S>(Seed<'a, T, S>);
+
+        impl<'de, T: Wire, S: Source> Visitor<'de> for List<'_, T, S> {
+            type Value = Vec<T>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("an array")
+            }
+
+            fn visit_seq<A: SeqAccess<'de>>(self, seq: A) -> Result<Vec<T>, A::Error> {
+                read_list(seq, self.0.0)
+            }
+        }
+
+        de.deserialize_seq(List(Seed::new(cx))).map(Some)
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        out.push(b'[');
+        for (index, element) in self.iter().enumerate() {
+            if index > 0 {
+                out.push(b',');
+            }
+            element.write(out);
+        }
+        out.push(b']');
+    }
+
+    fn check(&self) -> Result<(), Violation> {
+        self.iter()
+            .enumerate()
+            .try_for_each(|(index, element)| element.check().map_err(|flaw| flaw.under(index)))
+    }
+}
+
+impl<T: Wire> Wire for Arc<T> {
+    fn read<'de, D: Deserializer<'de>, S: Source>(
+        de: D,
+        cx: &mut Reading<S>,
+    ) -> Read<Self, D::Error> {
+        Ok(T::read(de, cx)?.map(Self::new))
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        T::write(self, out);
+    }
+
+    fn is_null(&self) -> bool {
+        T::is_null(self)
+    }
+
+    fn check(&self) -> Result<(), Violation> {
+        T::check(self)
+    }
+}
+
+/// The constraint of a field that holds any JSON object.
+pub(crate) fn is_object(value: &Value) -> Result<(), &'static str> {
+    if value.is_object() { Ok(()) } else { Err("an object") }
+}

@@ -1,0 +1,73 @@
+//! JSON strings on the hot path: a delta's few bytes, in and out.
+
+use compact_str::CompactString;
+
+use super::surrogate;
+use crate::Delta;
+
+/// Reads a string from just after its opening quote, and returns it with what follows the closing one.
+///
+/// `None` stands for anything wrong, a lone surrogate included; `serde_json` then says what.
+#[inline]
+pub(crate) fn read(text: &str) -> Option<(Delta, &str)> {
+    let (plain, rest) = text.split_at_checked(plain_len(text.as_bytes()))?;
+    match rest.strip_prefix('"') {
+        Some(rest) => Some((plain.into(), rest)),
+        None => read_escaped(plain.into(), rest),
+    }
+}
+
+fn read_escaped(mut string: CompactString, mut rest: &str) -> Option<(Delta, &str)> {
+    loop {
+        let (character, length) = match rest.as_bytes() {
+            [b'"', ..] => return Some((Delta(string), &rest[1..])),
+            [b'\\', b'n', ..] => ('\n', 2),
+            [b'\\', b't', ..] => ('\t', 2),
+            [b'\\', b'r', ..] => ('\r', 2),
+            [b'\\', b'b', ..] => ('\u{8}', 2),
+            [b'\\', b'f', ..] => ('\u{c}', 2),
+            [b'\\', same @ (b'"' | b'\\' | b'/'), ..] => (char::from(*same), 2),
+            escape => surrogate::read_escape(escape)?,
+        };
+        string.push(character);
+        rest = &rest[length..];
+        if !rest.starts_with(['\\', '"']) {
+            let plain;
+            (plain, rest) = rest.split_at(plain_len(rest.as_bytes()));
+            string.push_str(plain);
+        }
+    }
+}
+
+#[inline]
+pub(crate) fn write(text: &str, out: &mut Vec<u8>) {
+    if plain_len(text.as_bytes()) < text.len() {
+        return write_escaped(text, out);
+    }
+    out.push(b'"');
+    out.extend_from_slice(text.as_bytes());
+    out.push(b'"');
+}
+
+fn write_escaped(text: &str, out: &mut Vec<u8>) {
+    serde_json::to_writer(out, text).expect("a string always fits a `Vec`");
+}
+
+/// The number of bytes before the first quote, backslash or control character.
+#[inline]
+fn plain_len(bytes: &[u8]) -> usize {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let below = |word: u64, bound: u64| word.wrapping_sub(ONES * bound) & !word;
+    let (words, tail) = bytes.as_chunks::<8>();
+    for (index, word) in words.iter().enumerate() {
+        let word = u64::from_le_bytes(*word);
+        // Flipping bit 1 puts the quote next to the control characters.
+        let special =
+            (below(word ^ (ONES * 2), 0x21) | below(word ^ (ONES * 0x5c), 1)) & (ONES << 7);
+        if special != 0 {
+            return index * 8 + special.trailing_zeros() as usize / 8;
+        }
+    }
+    words.len() * 8
+        + tail.iter().take_while(|&&byte| byte >= 0x20 && byte != b'"' && byte != b'\\').count()
+}
