@@ -1,0 +1,87 @@
+//! What the lines of a frame add up to.
+
+use alloc::string::String;
+use core::mem;
+use core::time::Duration;
+
+use super::{DEFAULT_EVENT, Frame};
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Fields {
+    /// The data lines, unless the only one is still in the caller's chunk.
+    pub data: String,
+    pub has_data: bool,
+    pub event: String,
+    /// The id as of the last blank line. A frame that is cut off must not move it, or a client
+    /// that reconnects would skip that frame.
+    pub id: String,
+    next_id: String,
+    pub has_next_id: bool,
+    /// Counts changes of `id`.
+    pub id_version: u64,
+    pub retry: Option<Duration>,
+}
+
+impl Fields {
+    /// Takes a line that is not blank, and returns its value if it is a data line.
+    #[inline]
+    pub fn read<'a>(&mut self, line: &'a str) -> Option<&'a str> {
+        match line.as_bytes().first()? {
+            b'd' => return value(line, "data"),
+            b'e' => replace(&mut self.event, value(line, "event")?),
+            b'i' => {
+                replace(&mut self.next_id, value(line, "id").filter(|id| !id.contains('\0'))?);
+                self.has_next_id = true;
+            }
+            b'r' => {
+                let digits = value(line, "retry")
+                    .filter(|text| text.bytes().all(|byte| byte.is_ascii_digit()))?;
+                self.retry = Some(Duration::from_millis(digits.parse().ok()?));
+            }
+            _ => {}
+        }
+        None
+    }
+
+    #[inline]
+    pub fn add_data(&mut self, line: &str) {
+        if mem::replace(&mut self.has_data, true) {
+            self.data.push('\n');
+        }
+        self.data.push_str(line);
+    }
+
+    #[inline]
+    pub fn commit_id(&mut self) {
+        if mem::take(&mut self.has_next_id) {
+            mem::swap(&mut self.id, &mut self.next_id);
+            self.id_version += 1;
+        }
+    }
+
+    #[inline]
+    pub fn frame<'a>(&'a self, borrowed_data: Option<&'a str>) -> Frame<'a> {
+        let event = if self.event.is_empty() { DEFAULT_EVENT } else { &self.event };
+        Frame { event, data: borrowed_data.unwrap_or(&self.data), id: &self.id }
+    }
+
+    #[inline]
+    pub fn start_frame(&mut self) {
+        self.data.clear();
+        self.has_data = false;
+        self.event.clear();
+    }
+}
+
+#[inline]
+fn value<'a>(line: &'a str, name: &str) -> Option<&'a str> {
+    match line.strip_prefix(name)? {
+        "" => Some(""),
+        rest => rest.strip_prefix(':').map(|value| value.strip_prefix(' ').unwrap_or(value)),
+    }
+}
+
+fn replace(field: &mut String, value: &str) {
+    field.clear();
+    field.push_str(value);
+}

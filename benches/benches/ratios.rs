@@ -1,0 +1,101 @@
+//! Runs agui and its peers in turns, checks that they agree, and prints nanoseconds for each event.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use agui_benches::jobs::CODEC;
+use agui_benches::race::{Contestant, race};
+use agui_benches::workload::{Cut, Workload};
+use clap::Parser;
+
+#[derive(Parser)]
+struct Options {
+    /// Recorded SSE responses to use instead of the built-in workloads.
+    files: Vec<PathBuf>,
+    /// Print a JSON line for each job, workload, cut and peer.
+    #[arg(long)]
+    json: bool,
+    /// Run only these jobs.
+    #[arg(long, value_delimiter = ',')]
+    jobs: Vec<String>,
+    /// Cargo passes this to every benchmark, and leaves it out when it runs one as a test.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn main() -> ExitCode {
+    let options = Options::parse();
+    // Cargo runs benchmarks in their package's folder, and paths are typed in the shell's.
+    let shell = std::env::var_os("PWD").map(PathBuf::from).unwrap_or_default();
+    let load = |path: &PathBuf| {
+        Workload::load(&shell.join(path)).map_err(|error| format!("{}: {error}", path.display()))
+    };
+    let workloads = match options.files.iter().map(load).collect::<Result<Vec<_>, _>>() {
+        Ok(workloads) if workloads.is_empty() => Workload::built_in(),
+        Ok(workloads) => workloads,
+        Err(error) => {
+            eprintln!("{error}");
+            return ExitCode::from(2);
+        }
+    };
+
+    let mut all_agree = true;
+    for job in CODEC.iter().filter(|job| options.wants(job.name)) {
+        for workload in &workloads {
+            let events = agui_sse::FrameDecoder::new().read(&workload.body[..]).count();
+            for &cut in job.cuts {
+                let chunks = workload.chunks(cut);
+                let row = Row { job: job.name, workload: &workload.name, cut, events };
+                all_agree &= options.report(&row, (job.contestants)(&chunks));
+            }
+        }
+    }
+    if all_agree { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+struct Row<'a> {
+    job: &'a str,
+    workload: &'a str,
+    cut: Cut,
+    events: usize,
+}
+
+impl Options {
+    fn wants(&self, job: &str) -> bool {
+        self.jobs.is_empty() || self.jobs.iter().any(|wanted| wanted == job)
+    }
+
+    /// Returns whether all gave our answer. One that did not is named, and not timed.
+    fn report(&self, row: &Row<'_>, mut contestants: Vec<Contestant<'_>>) -> bool {
+        let Row { job, workload, cut, events } = *row;
+        let (entered, ours) = (contestants.len(), contestants[0].answer());
+        contestants.retain_mut(|peer| {
+            let agrees = peer.answer() == ours;
+            if !agrees {
+                eprintln!("{job} of {workload} at cut {cut}: {} gives another answer", peer.name);
+            }
+            agrees
+        });
+        let times = if self.bench { race(&mut contestants) } else { Vec::new() };
+        let nanos: Vec<_> = times
+            .iter()
+            .map(|time| (time.as_secs_f64() * 1e11 / events as f64).round() / 100.0)
+            .collect();
+        for (peer, peer_ns) in contestants.iter().zip(&nanos).skip(1) {
+            let (peer, ours_ns) = (peer.name, nanos[0]);
+            if self.json {
+                let cut = cut.to_string();
+                let line = serde_json::json!({
+                    "job": job, "workload": workload, "cut": cut, "oursNs": ours_ns, "peer": peer, "peerNs": peer_ns,
+                });
+                println!("{line}");
+            } else {
+                let ratio = peer_ns / ours_ns;
+                println!(
+                    "{job:8}{workload:18} {cut:>6}{ours_ns:9.1} ns  {peer:19}{peer_ns:9.1} ns{ratio:7.2}×"
+                );
+            }
+        }
+        contestants.len() == entered
+    }
+}

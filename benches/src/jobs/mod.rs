@@ -1,0 +1,31 @@
+//! The jobs. In each, the first contestant is ours.
+
+mod consume;
+mod decode;
+mod encode;
+mod frame;
+mod tagged;
+
+use bytes::Bytes;
+
+use crate::race::Contestant;
+use crate::workload::Cut;
+
+/// A job that is done on the chunks of an SSE response.
+#[derive(Clone, Copy, Debug)]
+pub struct Job {
+    /// Its name in reports.
+    pub name: &'static str,
+    /// The cuts that make a difference to it.
+    pub cuts: &'static [Cut],
+    /// Sets up all who do it.
+    pub contestants: fn(&[Bytes]) -> Vec<Contestant<'_>>,
+}
+
+/// The jobs of the codec.
+pub const CODEC: [Job; 4] = [
+    Job { name: "frame", cuts: &Cut::ALL, contestants: frame::contestants },
+    Job { name: "decode", cuts: &Cut::ALL, contestants: decode::contestants },
+    Job { name: "consume", cuts: &Cut::ALL, contestants: consume::contestants },
+    Job { name: "encode", cuts: &[Cut::Event], contestants: encode::contestants },
+];

@@ -1,0 +1,5 @@
+//! Workloads, and the contestants that the `ratios` and `codec` benchmarks run on them.
+
+pub mod jobs;
+pub mod race;
+pub mod workload;
