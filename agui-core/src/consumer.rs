@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::decode::{Found, Payloads};
+use crate::decode::{Payloads, Queue, Severity};
 use crate::event::{RunError, RunFinished};
 use crate::message::ToolCall;
 use crate::outcome::{Interrupt, Outcome};
 use crate::run::{Chunks, RunState};
 use crate::violation::Warnings;
 use crate::{
-    Change, Conversation, Event, Limits, RunId, Status, ThreadId, Violation, compact, version,
+    Applied, Change, Conversation, Event, Limits, RunId, Status, ThreadId, Violation, compact,
+    version,
 };
 
 /// Reads one stream by all the rules of the specification, and builds its [`Conversation`].
@@ -104,6 +105,21 @@ impl Ending {
     pub fn is_success(&self) -> bool {
         matches!(self, Self::Success { .. })
     }
+
+    fn of(finished: &RunFinished, conversation: &Conversation) -> Self {
+        let named = match &finished.outcome {
+            Some(Outcome::Interrupt(interrupted)) => {
+                return Self::Interrupted(interrupted.interrupts.clone());
+            }
+            Some(Outcome::Cancelled(_)) => return Self::Cancelled,
+            Some(Outcome::Success(success)) => &success.pending_tool_call_ids[..],
+            None => &[],
+        };
+        Self::Success {
+            result: finished.result.clone(),
+            pending_tool_calls: conversation.pending_tool_calls(named),
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -162,7 +178,8 @@ impl Consumer {
     #[inline]
     pub fn push(&mut self, event: impl Into<Event>) {
         if !self.has_ended {
-            self.input.events.push_event(event.into());
+            self.input.events.queue.push(event.into());
+            self.input.events.queue.writing += 1;
         }
     }
 
@@ -170,8 +187,8 @@ impl Consumer {
     pub fn push_error(&mut self, error: Violation) {
         match &mut self.input.compact {
             _ if self.has_ended => {}
-            None => self.input.events.report(Found::Error, error),
-            Some(compact) => compact.payloads.report(Found::Error, error),
+            None => self.input.events.queue.report(Severity::Error, error),
+            Some(compact) => compact.payloads.queue.report(Severity::Error, error),
         }
     }
 
@@ -189,19 +206,19 @@ impl Consumer {
     /// more is read.
     #[inline]
     pub fn next_update(&mut self) -> Result<Option<Update>, Violation> {
-        let event = match self.next_verified() {
-            Ok(Some(event)) => event,
-            Ok(None) => return Ok(None),
-            Err(error) => return Err(self.reject(error)),
-        };
-        let applied = self.conversation.apply(&event);
-        if let Some(warning) = applied.warning {
-            self.warn(warning)?;
+        // The event is judged and applied where it lies, and moved only once.
+        match self.apply_next() {
+            Ok(Some(change)) if self.expanded.is_empty() => {
+                Ok(self.input.events.queue.pop().map(|event| Update { event, change }))
+            }
+            Ok(Some(change)) => Ok(self
+                .expanded
+                .pop_front()
+                .and_then(Result::ok)
+                .map(|event| Update { event, change })),
+            Ok(None) => Ok(None),
+            Err(error) => Err(self.reject(error)),
         }
-        if matches!(event, Event::RunStarted(_) | Event::RunFinished(_) | Event::RunError(_)) {
-            self.note_boundary(&event);
-        }
-        Ok(Some(Update { event, change: applied.change }))
     }
 
     /// The conversation as the last update left it.
@@ -231,28 +248,52 @@ impl Consumer {
         }
     }
 
-    #[inline]
-    fn next_verified(&mut self) -> Result<Option<Event>, Violation> {
-        loop {
-            if !self.expanded.is_empty() {
-                return self.next_expanded();
+    /// Applies the first event of `expanded`, or if that is empty of the input.
+    fn apply_next(&mut self) -> Result<Option<Change>, Violation> {
+        let event = loop {
+            if let Some(expanded) = self.expanded.front() {
+                let event = expanded.as_ref().map_err(Violation::clone)?;
+                if self.ends_are_forced {
+                    self.conversation.progress_mut().fail(event);
+                }
+                break event;
             }
-            let mut next = self.input.events.next(&mut self.warnings)?;
-            if next.is_none()
-                && let Some(compact) = &mut self.input.compact
-            {
-                next = compact.next(&mut self.warnings)?;
+            let queue = &mut self.input.events.queue;
+            if let Some(compact) = &mut self.input.compact {
+                compact.fill(queue, &mut self.warnings)?;
             }
-            let Some((index, event)) = next else { return Ok(None) };
+            queue.catch_up(&mut self.warnings)?;
+            let Some((index, event)) = self.input.events.queue.peek() else { return Ok(None) };
             self.index = index;
-            if self.chunks.passes(&event) {
-                return self.run.advance(&event).map(|()| Some(event));
+            if self.chunks.passes(event) {
+                self.run.advance(event)?;
+                break event;
             }
-            self.expand(event);
+            self.expand_next();
+        };
+
+        let Applied { change, mut warning } = self.conversation.apply(event);
+        match event {
+            Event::RunStarted(started) => {
+                warning = version::warning(started.protocol_version.as_deref());
+                self.ending = None;
+            }
+            Event::RunFinished(finished) => {
+                self.ending = Some(Ending::of(finished, &self.conversation))
+            }
+            Event::RunError(error) => self.ending = Some(Ending::Failed(error.clone())),
+            _ => {}
         }
+        match warning {
+            Some(limit) if limit.rule().is_limit() => return Err(limit),
+            Some(warning) => self.warnings.push(warning.at_event(self.index)),
+            None => {}
+        }
+        Ok(Some(change))
     }
 
-    fn expand(&mut self, event: Event) {
+    fn expand_next(&mut self) {
+        let Some(event) = self.input.events.queue.pop() else { return };
         self.ends_are_forced = matches!(event, Event::RunError(_) | Event::SubagentError(_));
         let result = self.chunks.expand(event, &mut |event| {
             self.run.advance(&event)?;
@@ -262,23 +303,6 @@ impl Consumer {
         self.expanded.extend(result.err().map(Err));
     }
 
-    fn next_expanded(&mut self) -> Result<Option<Event>, Violation> {
-        let event = self.expanded.pop_front().transpose()?;
-        if let Some(end) = event.as_ref().filter(|_| self.ends_are_forced) {
-            self.conversation.progress_mut().fail(end);
-        }
-        Ok(event)
-    }
-
-    #[cold]
-    fn warn(&mut self, warning: Violation) -> Result<(), Violation> {
-        if warning.rule().is_limit() {
-            return Err(self.reject(warning));
-        }
-        self.warnings.push(warning.at_event(self.index));
-        Ok(())
-    }
-
     #[cold]
     fn reject(&mut self, error: Violation) -> Violation {
         let index = error.event().unwrap_or(self.index);
@@ -286,37 +310,9 @@ impl Consumer {
         self.conversation.progress_mut().cut_all(Status::Error);
         self.ending = Some(Ending::Rejected(error.clone()));
         self.has_ended = true;
-        self.input.events.clear();
+        self.input.events.queue = Queue::default();
         self.input.compact = None;
         self.expanded.clear();
         error
-    }
-
-    fn note_boundary(&mut self, event: &Event) {
-        self.ending = match event {
-            Event::RunFinished(finished) => Some(self.ending_of(finished)),
-            Event::RunError(error) => Some(Ending::Failed(error.clone())),
-            _ => None,
-        };
-        if let Event::RunStarted(started) = event
-            && let Some(warning) = version::warning(started.protocol_version.as_deref())
-        {
-            self.warnings.push(warning.at_event(self.index));
-        }
-    }
-
-    fn ending_of(&self, finished: &RunFinished) -> Ending {
-        let named = match &finished.outcome {
-            Some(Outcome::Interrupt(interrupted)) => {
-                return Ending::Interrupted(interrupted.interrupts.clone());
-            }
-            Some(Outcome::Cancelled(_)) => return Ending::Cancelled,
-            Some(Outcome::Success(success)) => &success.pending_tool_call_ids[..],
-            None => &[],
-        };
-        Ending::Success {
-            result: finished.result.clone(),
-            pending_tool_calls: self.conversation.pending_tool_calls(named),
-        }
     }
 }

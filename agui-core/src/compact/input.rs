@@ -1,7 +1,7 @@
 //! The compact dialect's JSON as the input of a consumer.
 
 use super::{Event, Reader, TextDelta};
-use crate::decode::{Dialect, Payloads, Relation};
+use crate::decode::{Dialect, Payloads, Queue, Relation};
 use crate::violation::Warnings;
 use crate::{Delta, Limits, Rule, RunId, ThreadId, Violation};
 
@@ -9,12 +9,11 @@ use crate::{Delta, Limits, Rule, RunId, ThreadId, Violation};
 pub(crate) struct Input {
     pub payloads: Payloads<Event>,
     reader: Reader,
-    index: Option<u64>,
 }
 
 impl Input {
     pub fn new(thread_id: ThreadId, run_id: RunId) -> Self {
-        Self { payloads: Payloads::default(), reader: Reader::new(thread_id, run_id), index: None }
+        Self { payloads: Payloads::default(), reader: Reader::new(thread_id, run_id) }
     }
 
     pub fn set_limits(&mut self, limits: Limits) {
@@ -22,25 +21,26 @@ impl Input {
         self.reader.producer.set_limits(limits);
     }
 
-    /// The next AG-UI event, with the index of the compact one that it came from.
-    pub fn next(
+    /// Translates until `events` has something, or the input runs out.
+    pub fn fill(
         &mut self,
+        events: &mut Queue<crate::Event>,
         warnings: &mut Warnings,
-    ) -> Result<Option<(u64, crate::Event)>, Violation> {
-        loop {
-            // The run starts with the first event, so that an empty body delivers nothing.
-            if let Some(translated) =
-                self.index.and_then(|index| Some((index, self.reader.drain().next()?)))
-            {
-                return Ok(Some(translated));
-            }
-            let Some((index, event)) = self.payloads.next(warnings)? else { return Ok(None) };
-            self.index = Some(index);
+    ) -> Result<(), Violation> {
+        while events.peek().is_none() {
+            let queue = &mut self.payloads.queue;
+            queue.catch_up(warnings)?;
+            let Some((index, event)) = queue.peek().map(|(index, _)| index).zip(queue.pop()) else {
+                break;
+            };
             match self.reader.push(event).map_err(|error| error.at_event(index)) {
                 Err(late) if late.rule() == Rule::RunAlreadyEnded => warnings.push(late),
                 result => result?,
             }
+            events.writing = index;
+            self.reader.drain().for_each(|event| events.push(event));
         }
+        Ok(())
     }
 }
 
@@ -57,12 +57,12 @@ impl Dialect for Event {
     }
 
     #[inline]
-    fn with_delta(&self, delta: Delta, _: Option<i64>) -> Self {
+    fn refill<T>(&self, delta: Delta, _: Option<i64>, take: impl FnOnce(Self) -> T) -> T {
         match self {
             Self::TextDelta(text) => {
-                TextDelta { delta, message_id: text.message_id.clone() }.into()
+                take(TextDelta { delta, message_id: text.message_id.clone() }.into())
             }
-            _ => self.clone(),
+            _ => take(self.clone()),
         }
     }
 

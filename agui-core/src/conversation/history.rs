@@ -50,9 +50,9 @@ impl History {
         Some((self.recent, &mut self.messages[self.recent]))
     }
 
-    pub fn call_mut(&mut self, id: &str) -> Option<((usize, usize), &mut ToolCall)> {
+    pub fn call_mut(&mut self, id: &str) -> Option<(usize, &mut ToolCall)> {
         let (message, call) = self.find_call(id)?;
-        Some(((message, call), self.calls_mut(message)?.get_mut(call)?))
+        Some((message, self.calls_mut(message)?.get_mut(call)?))
     }
 
     /// Returns the new message's index.
@@ -80,12 +80,9 @@ impl History {
         at
     }
 
-    /// Adds a call to an assistant message, and returns its index there.
-    pub fn add_call(&mut self, message: usize, call: ToolCall) -> usize {
-        let at = self.messages[message].tool_calls().len();
-        self.calls.insert(call.id.clone(), (message, at));
+    pub fn add_call(&mut self, message: usize, call: ToolCall) {
+        self.calls.insert(call.id.clone(), (message, self.messages[message].tool_calls().len()));
         self.calls_mut(message).expect("the caller found an assistant message").push(call);
-        at
     }
 
     /// Replaces a message by one with the same id and no tool calls.

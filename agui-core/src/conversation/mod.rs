@@ -49,8 +49,8 @@ pub struct Conversation {
     limits: Limits,
 }
 
-/// What an event did to a [`Conversation`]. `message` is an index into its messages, and `call` an
-/// index into that message's tool calls.
+/// What an event did to a [`Conversation`]. `message` is an index into its messages; the event
+/// names the tool call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the fields are described above")]
@@ -64,11 +64,11 @@ pub enum Change {
     /// A message's content, metadata or status changed in another way.
     MessageUpdated { message: usize },
     /// A tool call was added to a message that was there already.
-    ToolCallAdded { message: usize, call: usize },
+    ToolCallAdded { message: usize },
     /// The event's delta was appended to a tool call's arguments.
-    ArgumentsAppended { message: usize, call: usize },
+    ArgumentsAppended { message: usize },
     /// A tool call's arguments, metadata or status changed in another way.
-    ToolCallUpdated { message: usize, call: usize },
+    ToolCallUpdated { message: usize },
     /// Any number of messages or their statuses changed, so all should be drawn again.
     Messages,
     /// The state changed.
@@ -259,8 +259,8 @@ impl Conversation {
             EntityKind::Message => self.history.message_mut(id).and_then(|(message, found)| {
                 Some((Change::MessageUpdated { message }, found.encrypted_value_mut()?))
             }),
-            EntityKind::ToolCall => self.history.call_mut(id).map(|((message, call), found)| {
-                (Change::ToolCallUpdated { message, call }, &mut found.encrypted_value)
+            EntityKind::ToolCall => self.history.call_mut(id).map(|(message, found)| {
+                (Change::ToolCallUpdated { message }, &mut found.encrypted_value)
             }),
         };
         let (change, slot) =

@@ -80,7 +80,7 @@ impl Conversation {
         let (id, name) = (&start.tool_call_id, &start.tool_call_name);
         let known = self.history.call_mut(id);
         self.progress.open_call(id, known.is_some());
-        if let Some(((message, call), known)) = known {
+        if let Some((message, known)) = known {
             if known.function.name != *name {
                 let message =
                     format!("tool call {:?} was to {:?}", clip(id), clip(&known.function.name));
@@ -88,7 +88,7 @@ impl Conversation {
                 known.function.name.clone_from(name);
             }
             merge(&mut known.metadata, start.metadata.as_deref());
-            return Change::ToolCallUpdated { message, call };
+            return Change::ToolCallUpdated { message };
         }
 
         let mut call = ToolCall::new(id, FunctionCall::new(name, ""));
@@ -96,10 +96,8 @@ impl Conversation {
         let parent = start.parent_message_id.as_ref().filter(|id| !id.is_empty());
         let message_id = match parent.map(|id| (id, self.history.message_mut(id))) {
             Some((_, Some((message, Message::Assistant(_))))) => {
-                return Change::ToolCallAdded {
-                    message,
-                    call: self.history.add_call(message, call),
-                };
+                self.history.add_call(message, call);
+                return Change::ToolCallAdded { message };
             }
             Some((parent, None)) => parent.clone(),
             Some((parent, Some(_))) => {
@@ -119,22 +117,22 @@ impl Conversation {
 
     pub(super) fn append_arguments(&mut self, args: &ToolCallArgs) -> Result<Change, Violation> {
         let id = &args.tool_call_id;
-        let ((message, call), target) = self.history.call_mut(id).ok_or_else(|| no_call(id))?;
+        let (message, target) = self.history.call_mut(id).ok_or_else(|| no_call(id))?;
         merge(&mut target.metadata, args.metadata.as_deref());
         if self.progress.take_restated(id) {
             target.function.arguments = args.delta.to_string();
-            return Ok(Change::ToolCallUpdated { message, call });
+            return Ok(Change::ToolCallUpdated { message });
         }
         target.function.arguments.push_str(&args.delta);
-        Ok(Change::ArgumentsAppended { message, call })
+        Ok(Change::ArgumentsAppended { message })
     }
 
     pub(super) fn end_call(&mut self, end: &ToolCallEnd) -> Result<Change, Violation> {
         let id = &end.tool_call_id;
         self.progress.close_call(id);
-        let ((message, call), target) = self.history.call_mut(id).ok_or_else(|| no_call(id))?;
+        let (message, target) = self.history.call_mut(id).ok_or_else(|| no_call(id))?;
         merge(&mut target.metadata, end.metadata.as_deref());
-        Ok(Change::ToolCallUpdated { message, call })
+        Ok(Change::ToolCallUpdated { message })
     }
 
     pub(super) fn answer_call(&mut self, result: &ToolCallResult) -> Change {

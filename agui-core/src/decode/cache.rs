@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use super::Dialect;
+use super::{Dialect, Queue, Severity};
 use crate::wire::{JsonText, MAX_SAFE_INTEGER, Reading, string};
 use crate::{Delta, Violation};
 
@@ -47,16 +47,27 @@ impl<E> Default for Cache<E> {
 }
 
 impl<E: Dialect> Cache<E> {
+    /// Queues the event of `json` if a template fits it, and returns whether one did.
     #[inline]
-    pub fn recall(&mut self, json: &str) -> Option<(E, &[Violation])> {
+    pub fn recall(&mut self, json: &str, queue: &mut Queue<E>) -> bool {
         for _ in 0..self.templates.len() {
-            if let Some((delta, timestamp)) = self.templates[self.last_used].holes(json) {
-                let template = &self.templates[self.last_used];
-                return Some((template.event.with_delta(delta, timestamp), &template.warnings));
+            let template = &self.templates[self.last_used];
+            if let Some((delta, timestamp)) = template.holes(json) {
+                template.event.refill(
+                    delta,
+                    timestamp,
+                    #[inline(always)]
+                    |event| queue.push(event),
+                );
+                template
+                    .warnings
+                    .iter()
+                    .for_each(|warning| queue.report(Severity::Warning, warning.clone()));
+                return true;
             }
-            self.last_used = (self.last_used + 1) % self.templates.len();
+            self.last_used = self.last_used.checked_sub(1).unwrap_or(self.templates.len() - 1);
         }
-        None
+        false
     }
 
     pub fn learn(&mut self, json: &str, event: &E, cx: &Reading<JsonText>) {
@@ -89,7 +100,7 @@ impl<E: Dialect> Cache<E> {
 }
 
 impl<E> Template<E> {
-    #[inline]
+    #[inline(always)]
     fn holes(&self, json: &str) -> Option<(Delta, Option<i64>)> {
         let text = self.text.as_bytes();
         let (middle, tail) = (&text[self.middle.clone()], &text[self.middle.end..]);
@@ -114,12 +125,26 @@ fn skip<'a>(json: &'a str, expected: &[u8]) -> Option<&'a str> {
 }
 
 /// Reads a positive integer in its plainest spelling; any other is left to the parser.
-#[inline]
+#[inline(always)]
 fn read_timestamp(json: &str) -> Option<(Option<i64>, &str)> {
-    let digits = json.bytes().take(16).take_while(u8::is_ascii_digit);
-    let (number, length) = digits.fold((0, 0), |(number, length), digit| {
-        (number * 10 + i64::from(digit - b'0'), length + 1)
-    });
+    let (mut number, mut length) =
+        json.as_bytes().first_chunk().and_then(eight_digits).map_or((0, 0), |n| (n, 8));
+    for digit in json[length..].bytes().take(8).take_while(u8::is_ascii_digit) {
+        (number, length) = (number * 10 + i64::from(digit - b'0'), length + 1);
+    }
     ((1..=MAX_SAFE_INTEGER).contains(&number) && !json.starts_with('0'))
         .then(|| (Some(number), &json[length..]))
+}
+
+/// Sums neighbouring digits, then pairs, then fours, all in one word.
+#[inline]
+fn eight_digits(bytes: &[u8; 8]) -> Option<i64> {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let digits = u64::from_le_bytes(*bytes) ^ (ONES * u64::from(b'0'));
+    if (digits | digits.wrapping_add(ONES * 6)) & (ONES * 0xf0) != 0 {
+        return None;
+    }
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    Some(i64::from((fours.wrapping_mul(10_000) + (fours >> 32)) as u32))
 }

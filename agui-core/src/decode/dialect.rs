@@ -20,8 +20,13 @@ pub(crate) trait Dialect: Wire + Clone + Debug {
 
     fn delta(&self) -> Option<&Delta>;
 
-    /// A copy of an event that has a delta, with another delta and timestamp.
-    fn with_delta(&self, delta: Delta, timestamp: Option<i64>) -> Self;
+    /// Copies an event that has a delta, with another delta and timestamp. Handing the copy to
+    /// `take` lets it be built where it is wanted, rather than moved there.
+    fn refill<T>(&self, delta: Delta, timestamp: Option<i64>, take: impl FnOnce(Self) -> T) -> T;
+
+    fn with_delta(&self, delta: Delta, timestamp: Option<i64>) -> Self {
+        self.refill(delta, timestamp, |event| event)
+    }
 
     fn timestamp(&self) -> Option<i64>;
 
@@ -51,24 +56,30 @@ impl Dialect for Event {
         self.delta()
     }
 
-    #[inline]
-    fn with_delta(&self, delta: Delta, timestamp: Option<i64>) -> Self {
+    #[inline(always)]
+    fn refill<T>(&self, delta: Delta, timestamp: Option<i64>, take: impl FnOnce(Self) -> T) -> T {
+        // A derived `clone` is not inlined, so the common events are spelled out.
         macro_rules! refill {
-            ($($name:ident),*) => {
+            ($( $content:ident.$id:ident or $chunk:ident ),*) => {
                 match self {
-                    $( Self::$name(event) => $name { delta: delta.into(), timestamp, ..event.clone() }.into(), )*
-                    _ => self.clone(),
+                    $( Self::$content(event) => take(Self::$content($content {
+                        $id: event.$id.clone(),
+                        delta,
+                        timestamp,
+                        subagent_run_id: event.subagent_run_id.clone(),
+                        raw_event: event.raw_event.clone(),
+                        metadata: event.metadata.clone(),
+                    })), )*
+                    $( Self::$chunk(event) => take($chunk { delta: Some(delta), timestamp, ..event.clone() }.into()), )*
+                    _ => take(self.clone()),
                 }
             };
         }
-        refill!(
-            TextMessageContent,
-            ToolCallArgs,
-            ReasoningMessageContent,
-            TextMessageChunk,
-            ToolCallChunk,
-            ReasoningMessageChunk
-        )
+        refill! {
+            TextMessageContent.message_id or TextMessageChunk,
+            ToolCallArgs.tool_call_id or ToolCallChunk,
+            ReasoningMessageContent.message_id or ReasoningMessageChunk
+        }
     }
 
     fn timestamp(&self) -> Option<i64> {

@@ -3,13 +3,15 @@
 mod cache;
 mod dialect;
 mod halves;
+mod queue;
 pub(crate) mod retired;
 
-use std::collections::VecDeque;
+use serde::de::IgnoredAny;
 
 use self::cache::Cache;
 pub(crate) use self::dialect::{Dialect, Relation};
 use self::halves::Halves;
+pub(crate) use self::queue::{Queue, Severity};
 use crate::violation::Warnings;
 use crate::wire::{self, Reading};
 use crate::{Event, Limits, Rule, Violation};
@@ -59,7 +61,7 @@ impl Decoder {
 
     /// Queues something that the transport found wrong, in its place among the events.
     pub fn push_error(&mut self, error: Violation) {
-        self.payloads.report(Found::Error, error);
+        self.payloads.queue.report(Severity::Error, error);
     }
 
     /// Ends the stream. `rest` is a payload that the transport never saw the end of, or `""`;
@@ -71,7 +73,8 @@ impl Decoder {
     /// The next event. An error stands for one payload, and the ones after it can still be read.
     #[inline]
     pub fn next_event(&mut self) -> Result<Option<Event>, Violation> {
-        Ok(self.payloads.next(&mut self.warnings)?.map(|(_, event)| event))
+        self.payloads.queue.catch_up(&mut self.warnings)?;
+        Ok(self.payloads.queue.pop())
     }
 
     /// The warnings since the last call, for the events read so far. At most 1,024 are kept.
@@ -80,22 +83,13 @@ impl Decoder {
     }
 }
 
-#[derive(Debug)]
-pub(crate) enum Found<E> {
-    Event(u64, E),
-    Warning(Violation),
-    Error(Violation),
-}
-
-/// The decoder of either dialect. All that it finds waits in one queue, so that what a reader sees
-/// does not depend on how far ahead it was fed.
+/// The decoder of either dialect.
 #[derive(Debug)]
 pub(crate) struct Payloads<E: Dialect> {
     pub limits: Limits,
+    pub queue: Queue<E>,
     /// The stream ended in the middle of a payload.
     pub is_cut: bool,
-    index: u64,
-    queue: VecDeque<Found<E>>,
     cache: Cache<E>,
     halves: Halves<E>,
     retired: E::Retired,
@@ -105,9 +99,8 @@ impl<E: Dialect> Default for Payloads<E> {
     fn default() -> Self {
         Self {
             limits: Limits::default(),
+            queue: Queue::default(),
             is_cut: false,
-            index: 0,
-            queue: VecDeque::new(),
             cache: Cache::default(),
             halves: Halves::default(),
             retired: E::Retired::default(),
@@ -118,69 +111,35 @@ impl<E: Dialect> Default for Payloads<E> {
 impl<E: Dialect> Payloads<E> {
     #[inline]
     pub fn push(&mut self, json: &str) {
-        if self.halves.is_empty()
-            && json.len() <= self.limits.event_size
-            && let Some((event, warnings)) = self.cache.recall(json)
-        {
-            for warning in warnings {
-                self.queue.push_back(Found::Warning(warning.clone().at_event(self.index)));
-            }
-            return self.push_event(event);
+        let may_recall = self.halves.is_empty() && json.len() <= self.limits.event_size;
+        if (may_recall && self.cache.recall(json, &mut self.queue)) || self.parse(json) {
+            self.queue.writing += 1;
         }
-        self.parse(json);
-    }
-
-    #[inline]
-    pub fn push_event(&mut self, event: E) {
-        self.queue.push_back(Found::Event(self.index, event));
-        self.index += 1;
-    }
-
-    pub fn report(&mut self, severity: fn(Violation) -> Found<E>, violation: Violation) {
-        self.queue.push_back(severity(violation.at_event(self.index)));
-    }
-
-    pub fn clear(&mut self) {
-        self.queue.clear();
     }
 
     pub fn end(&mut self, rest: &str) {
         if rest.trim_ascii_start().starts_with('{')
-            && serde_json::from_str::<serde::de::IgnoredAny>(rest).is_ok()
+            && serde_json::from_str::<IgnoredAny>(rest).is_ok()
         {
             let message = "the stream ends without a blank line after its last event";
-            self.report(Found::Warning, Violation::new(Rule::UnterminatedFrame, "", message));
+            self.queue
+                .report(Severity::Warning, Violation::new(Rule::UnterminatedFrame, "", message));
             self.push(rest);
         } else {
-            self.is_cut = !rest.trim_ascii().is_empty();
+            self.is_cut |= !rest.trim_ascii().is_empty();
         }
-        self.queue.extend(self.halves.give_up().map(|event| Found::Event(self.index, event)));
+        self.halves.give_up().for_each(|event| self.queue.push(event));
     }
 
-    #[inline]
-    pub fn next(&mut self, warnings: &mut Warnings) -> Result<Option<(u64, E)>, Violation> {
-        loop {
-            match self.queue.pop_front() {
-                Some(Found::Event(index, event)) => return Ok(Some((index, event))),
-                Some(Found::Warning(warning)) => warnings.push(warning),
-                Some(Found::Error(error)) => return Err(error),
-                None => return Ok(None),
-            }
+    /// Returns whether there was a payload.
+    #[inline(never)]
+    fn parse(&mut self, json: &str) -> bool {
+        let is_blank = json.trim_ascii().is_empty();
+        if !is_blank && let Err(error) = self.read(json) {
+            let is_skipped = E::SKIPS_NON_JSON && error.rule() == Rule::InvalidJson;
+            self.queue.report(if is_skipped { Severity::Warning } else { Severity::Error }, error);
         }
-    }
-
-    fn parse(&mut self, json: &str) {
-        if json.trim_ascii().is_empty() {
-            return;
-        }
-        match self.read(json) {
-            Ok(()) => {}
-            Err(error) if E::SKIPS_NON_JSON && error.rule() == Rule::InvalidJson => {
-                self.report(Found::Warning, error)
-            }
-            Err(error) => self.report(Found::Error, error),
-        }
-        self.index += 1;
+        !is_blank
     }
 
     fn read(&mut self, json: &str) -> Result<(), Violation> {
@@ -190,20 +149,18 @@ impl<E: Dialect> Payloads<E> {
         }
         let mut cx = Reading::new(self.limits.depth);
         let event = wire::read_text::<E>(json, &mut cx)?;
-        match E::upgrade(&mut self.retired, event.as_ref(), json) {
-            Some((upgraded, warning)) => {
-                self.report(Found::Warning, warning);
-                return self.read(&upgraded);
-            }
-            None => {
-                cx.warnings.iter().for_each(|warning| self.report(Found::Warning, warning.clone()))
-            }
+        if let Some((upgraded, warning)) = E::upgrade(&mut self.retired, event.as_ref(), json) {
+            self.queue.report(Severity::Warning, warning);
+            return self.read(&upgraded);
         }
+        cx.warnings
+            .iter()
+            .for_each(|warning| self.queue.report(Severity::Warning, warning.clone()));
         let Some(event) = event else { return Ok(()) };
         self.cache.learn(json, &event, &cx);
-        let delta_json = cx.delta_at.map_or("", |span| &json[span]);
-        self.halves
-            .pass(event, delta_json, |event| self.queue.push_back(Found::Event(self.index, event)));
+        self.halves.pass(event, cx.delta_at.map_or("", |span| &json[span]), |event| {
+            self.queue.push(event)
+        });
         Ok(())
     }
 }

@@ -8,7 +8,7 @@ use crate::Delta;
 /// Reads a string from just after its opening quote, and returns it with what follows the closing one.
 ///
 /// `None` stands for anything wrong, a lone surrogate included; `serde_json` then says what.
-#[inline]
+#[inline(always)]
 pub(crate) fn read(text: &str) -> Option<(Delta, &str)> {
     let (plain, rest) = text.split_at_checked(plain_len(text.as_bytes()))?;
     match rest.strip_prefix('"') {
@@ -41,7 +41,7 @@ fn read_escaped(mut string: CompactString, mut rest: &str) -> Option<(Delta, &st
 
 #[inline]
 pub(crate) fn write(text: &str, out: &mut Vec<u8>) {
-    if plain_len(text.as_bytes()) < text.len() {
+    if needs_escapes(text.as_bytes()) {
         return write_escaped(text, out);
     }
     out.push(b'"');
@@ -68,6 +68,33 @@ fn plain_len(bytes: &[u8]) -> usize {
             return index * 8 + special.trailing_zeros() as usize / 8;
         }
     }
-    words.len() * 8
-        + tail.iter().take_while(|&&byte| byte >= 0x20 && byte != b'"' && byte != b'\\').count()
+    words.len() * 8 + tail.iter().take_while(|&&byte| !is_special(byte)).count()
 }
+
+/// Has no branch that depends on a token's length or content, since neither can be predicted.
+#[inline]
+fn needs_escapes(bytes: &[u8]) -> bool {
+    const BLOCK: usize = 16;
+    let any =
+        |block: &[u8; BLOCK]| block.iter().fold(false, |found, &byte| found | is_special(byte));
+    match (bytes.last_chunk(), bytes.len().checked_sub(1)) {
+        (Some(last), _) => any(last) || bytes.as_chunks().0.iter().any(any),
+        (None, Some(last)) => (0..BLOCK - 1)
+            .fold(false, |found, at| found | SPECIAL[usize::from(bytes[at.min(last)])]),
+        (None, None) => false,
+    }
+}
+
+#[inline]
+const fn is_special(byte: u8) -> bool {
+    (byte < 0x20) | (byte == b'"') | (byte == b'\\')
+}
+
+static SPECIAL: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0);
+    while byte < 0x80 {
+        table[byte as usize] = is_special(byte);
+        byte += 1;
+    }
+    table
+};

@@ -9,6 +9,8 @@ use core::time::Duration;
 use super::fields::Fields;
 use super::{Frame, FrameBuf};
 
+const DATA: &str = "data: ";
+
 /// An incremental decoder for any SSE stream.
 ///
 /// Its frames do not depend on where the chunks are cut. They borrow from the chunk, unless they
@@ -41,14 +43,22 @@ struct State {
     line: Vec<u8>,
     unread: usize,
     max_size: usize,
-    /// Nothing is carried over: the next byte starts a frame.
-    is_between_frames: bool,
+    carried: Carried,
     /// `fields` holds the frame that was last returned.
     has_dispatched: bool,
     is_first_line: bool,
     /// The last chunk ended in CR, so a leading LF belongs to that line end.
     follows_cr: bool,
     has_failed: bool,
+}
+
+/// What the bytes so far leave unfinished. The first two have short cuts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Carried {
+    Nothing,
+    /// The start of a frame's first line.
+    Line,
+    More,
 }
 
 /// A line, with the data of its frame so far, is longer than the decoder's limit.
@@ -67,7 +77,7 @@ impl Default for FrameDecoder {
             line: Vec::new(),
             unread: 0,
             max_size: 16 << 20,
-            is_between_frames: false,
+            carried: Carried::More,
             has_dispatched: false,
             is_first_line: true,
             follows_cr: false,
@@ -105,7 +115,7 @@ impl FrameDecoder {
                 backlog: None,
             };
         }
-        let is_validated = state.is_between_frames;
+        let is_validated = state.carried == Carried::Nothing;
         let (text, bytes) = if is_validated { validate(chunk) } else { ("", chunk) };
         Frames { state, text, bytes, data: None, is_validated, backlog: Some(backlog) }
     }
@@ -152,24 +162,54 @@ impl<'a> Frames<'a> {
     /// The next frame, or `None` when it needs another chunk. After an error every call fails.
     #[inline]
     pub fn next_frame(&mut self) -> Result<Option<Frame<'_>>, FrameTooLarge> {
-        if self.state.is_between_frames {
+        match self.state.carried {
+            Carried::Nothing if self.text.is_empty() && self.bytes.is_empty() => return Ok(None),
             // Nearly every frame is one data line and a blank one.
-            if self.text.starts_with("data: ")
-                && let Some(end) =
-                    line_end(self.text.as_bytes()).filter(|&end| end <= self.state.max_size)
-                && let Some((line, rest)) = self.text.split_at_checked(end)
-                && let Some(rest) =
-                    rest.strip_prefix("\n\n").or_else(|| rest.strip_prefix("\r\n\r\n"))
-                && let Some(data) = line.get("data: ".len()..)
-            {
-                self.text = rest;
-                return Ok(Some(Frame { id: &self.state.fields.id, ..Frame::new(data) }));
-            }
-            if self.text.is_empty() && self.bytes.is_empty() {
-                return Ok(None);
-            }
+            Carried::Nothing => match line_end(self.text.as_bytes()) {
+                Some(end) => {
+                    if end <= self.state.max_size
+                        && let Some((line, rest)) = self.text.split_at_checked(end)
+                        && let Some(data) = line.strip_prefix(DATA)
+                        && let Some(rest) =
+                            rest.strip_prefix("\n\n").or_else(|| rest.strip_prefix("\r\n\r\n"))
+                    {
+                        self.text = rest;
+                        return Ok(Some(Frame { id: &self.state.fields.id, ..Frame::new(data) }));
+                    }
+                }
+                None if self.bytes.is_empty() => {
+                    return self
+                        .state
+                        .carry_line(mem::take(&mut self.text).as_bytes())
+                        .map(|()| None);
+                }
+                None => {}
+            },
+            Carried::Line => match line_end(self.bytes) {
+                None => return self.state.carry_line(mem::take(&mut self.bytes)).map(|()| None),
+                Some(end)
+                    if self.state.line.starts_with(DATA.as_bytes())
+                        && self.bytes[end..].starts_with(b"\n\n") =>
+                {
+                    return self.end_carried_frame(end).map(Some);
+                }
+                Some(_) => {}
+            },
+            Carried::More => {}
         }
         Ok(self.read_lines()?.then(|| self.state.fields.frame(self.data.take())))
+    }
+
+    /// Ends a frame whose only line began in an earlier chunk, and stops at `end`.
+    fn end_carried_frame(&mut self, end: usize) -> Result<Frame<'_>, FrameTooLarge> {
+        let (line, rest) = (&self.bytes[..end], &self.bytes[end + 2..]);
+        self.state.carry_line(line)?;
+        // The rest comes first, to give the line's bytes time to reach the cache.
+        (self.text, self.bytes) =
+            if mem::replace(&mut self.is_validated, true) { ("", rest) } else { validate(rest) };
+        self.state.read_buffered_line()?;
+        (self.state.carried, self.state.has_dispatched) = (Carried::Nothing, true);
+        Ok(self.state.fields.frame(None))
     }
 
     pub(super) fn id(&self) -> (u64, &str) {
@@ -178,7 +218,7 @@ impl<'a> Frames<'a> {
 
     /// Returns whether it stopped at the end of a frame, rather than of the chunk.
     fn read_lines(&mut self) -> Result<bool, FrameTooLarge> {
-        self.state.is_between_frames = false;
+        self.state.carried = Carried::More;
         self.state.clear_dispatched();
         self.state.check_size(0)?;
         loop {
@@ -192,8 +232,8 @@ impl<'a> Frames<'a> {
                 fields.commit_id();
                 if fields.has_data || self.data.is_some() {
                     self.state.has_dispatched = fields.has_data || !fields.event.is_empty();
-                    self.state.is_between_frames =
-                        !self.state.has_dispatched && !self.state.follows_cr;
+                    self.state.carried =
+                        if self.state.follows_cr { Carried::More } else { Carried::Nothing };
                     return Ok(true);
                 }
                 fields.start_frame();
@@ -202,8 +242,9 @@ impl<'a> Frames<'a> {
         self.keep_data();
         let State { fields, line, is_first_line, follows_cr, .. } = &*self.state;
         let is_in_frame = fields.has_data || fields.has_next_id || !fields.event.is_empty();
-        self.state.is_between_frames =
-            line.is_empty() && !(is_in_frame | is_first_line | follows_cr);
+        if !(is_in_frame | is_first_line | follows_cr) {
+            self.state.carried = if line.is_empty() { Carried::Nothing } else { Carried::Line };
+        }
         Ok(false)
     }
 
@@ -284,8 +325,18 @@ impl Drop for Frames<'_> {
 impl State {
     #[inline]
     fn check_size(&mut self, line: usize) -> Result<(), FrameTooLarge> {
-        self.has_failed |= self.fields.data.len() + line > self.max_size;
-        if self.has_failed { Err(FrameTooLarge { limit: self.max_size }) } else { Ok(()) }
+        if self.has_failed || self.fields.data.len() + line > self.max_size {
+            (self.has_failed, self.carried) = (true, Carried::More);
+            return Err(FrameTooLarge { limit: self.max_size });
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn carry_line(&mut self, bytes: &[u8]) -> Result<(), FrameTooLarge> {
+        self.clear_dispatched();
+        self.carried = Carried::Line;
+        self.buffer(bytes)
     }
 
     #[inline]
@@ -325,7 +376,11 @@ impl State {
 
 #[inline]
 fn line_end(bytes: &[u8]) -> Option<usize> {
-    memchr::memchr2(b'\n', b'\r', bytes)
+    if bytes.len() < 16 {
+        bytes.iter().position(|byte| matches!(byte, b'\n' | b'\r'))
+    } else {
+        memchr::memchr2(b'\n', b'\r', bytes)
+    }
 }
 
 #[inline]
