@@ -115,9 +115,14 @@ impl FrameDecoder {
                 backlog: None,
             };
         }
-        let is_validated = state.carried == Carried::Nothing;
-        let (text, bytes) = if is_validated { validate(chunk) } else { ("", chunk) };
-        Frames { state, text, bytes, data: None, is_validated, backlog: Some(backlog) }
+        Frames {
+            state,
+            text: "",
+            bytes: chunk,
+            data: None,
+            is_validated: false,
+            backlog: Some(backlog),
+        }
     }
 
     /// The frame that the stream has begun and not ended. When the stream ends, the standard drops it.
@@ -162,6 +167,15 @@ impl<'a> Frames<'a> {
     /// The next frame, or `None` when it needs another chunk. After an error every call fails.
     #[inline]
     pub fn next_frame(&mut self) -> Result<Option<Frame<'_>>, FrameTooLarge> {
+        if self.state.carried == Carried::Nothing && !mem::replace(&mut self.is_validated, true) {
+            if let Some(data) =
+                lone_frame(self.bytes).filter(|_| self.bytes.len() <= self.state.max_size)
+            {
+                self.bytes = &[];
+                return Ok(Some(Frame { id: &self.state.fields.id, ..Frame::new(data) }));
+            }
+            (self.text, self.bytes) = validate(self.bytes);
+        }
         match self.state.carried {
             Carried::Nothing if self.text.is_empty() && self.bytes.is_empty() => return Ok(None),
             // Nearly every frame is one data line and a blank one.
@@ -386,6 +400,20 @@ fn line_end(bytes: &[u8]) -> Option<usize> {
 #[inline]
 fn strip_bom<'a>(is_first_line: &mut bool, line: &'a str) -> &'a str {
     if mem::take(is_first_line) { line.strip_prefix('\u{feff}').unwrap_or(line) } else { line }
+}
+
+/// The data of a chunk that is exactly one plain frame, as a live agent sends them.
+#[inline]
+fn lone_frame(chunk: &[u8]) -> Option<&str> {
+    let end = chunk.strip_suffix(b"\n\n").filter(|line| line.starts_with(DATA.as_bytes()))?.len();
+    // Validation is quickest on whole words, and there are eight bytes around the data to spare.
+    let excess = chunk.len() % 8;
+    let skipped = excess.min(DATA.len());
+    if line_end(chunk)? != end {
+        return None;
+    }
+    let words = simdutf8::basic::from_utf8(&chunk[skipped..skipped + chunk.len() - excess]).ok()?;
+    words.get(DATA.len() - skipped..end - skipped)
 }
 
 /// Splits a chunk into text and a last character that may be cut off, or leaves it all as bytes.
