@@ -1,19 +1,14 @@
 //! The whole reading pipeline: decode, expand, verify, apply.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
-
-use serde_json::Value;
 
 use crate::decode::{Payloads, Queue, Severity};
-use crate::event::{RunError, RunFinished};
-use crate::message::ToolCall;
-use crate::outcome::{Interrupt, Outcome};
+
 use crate::run::{Chunks, RunState};
 use crate::violation::Warnings;
 use crate::{
-    Applied, Change, Conversation, Event, Limits, RunId, Status, ThreadId, Violation, compact,
-    version,
+    Applied, Change, Conversation, Ending, Event, Limits, Report, RunId, Status, ThreadId,
+    Violation, compact, version,
 };
 
 /// Reads one stream by all the rules of the specification, and builds its [`Conversation`].
@@ -61,65 +56,6 @@ pub struct Update {
     pub event: Event,
     /// What it changed.
     pub change: Change,
-}
-
-/// How a stream ended, or its last run if it had several.
-#[derive(Clone, Debug, PartialEq)]
-#[must_use = "a stream can end without success, and without an error"]
-pub enum Ending {
-    /// The run completed.
-    #[non_exhaustive]
-    Success {
-        /// Its return value.
-        result: Option<Arc<Value>>,
-        /// Calls that it left for the application, which must answer them before the next run.
-        pending_tool_calls: Vec<ToolCall>,
-    },
-    /// The run waits for answers to these.
-    Interrupted(Vec<Interrupt>),
-    /// The producer stopped the run on purpose.
-    Cancelled,
-    /// The producer reported that the run failed.
-    Failed(RunError),
-    /// The stream broke a rule, and cannot be trusted past that point.
-    Rejected(Violation),
-    /// The stream stopped before the run ended.
-    Truncated,
-}
-
-/// All that a stream delivered, however it ended.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-#[must_use = "a stream can end without success, and without an error"]
-pub struct Report {
-    /// How it ended.
-    pub ending: Ending,
-    /// The messages and the state.
-    pub conversation: Conversation,
-    /// The warnings that had not been taken.
-    pub warnings: Vec<Violation>,
-}
-
-impl Ending {
-    /// Whether the run completed.
-    pub fn is_success(&self) -> bool {
-        matches!(self, Self::Success { .. })
-    }
-
-    fn of(finished: &RunFinished, conversation: &Conversation) -> Self {
-        let named = match &finished.outcome {
-            Some(Outcome::Interrupt(interrupted)) => {
-                return Self::Interrupted(interrupted.interrupts.clone());
-            }
-            Some(Outcome::Cancelled(_)) => return Self::Cancelled,
-            Some(Outcome::Success(success)) => &success.pending_tool_call_ids[..],
-            None => &[],
-        };
-        Self::Success {
-            result: finished.result.clone(),
-            pending_tool_calls: conversation.pending_tool_calls(named),
-        }
-    }
 }
 
 #[derive(Debug, Default)]

@@ -42,6 +42,7 @@ mod consumer;
 mod conversation;
 mod decode;
 mod display;
+mod ending;
 mod error_code;
 mod limits;
 mod producer;
@@ -53,10 +54,11 @@ mod version;
 mod violation;
 mod wire;
 
-pub use self::consumer::{Consumer, Ending, Report, Update};
+pub use self::consumer::{Consumer, Update};
 pub use self::conversation::{Applied, Change, Conversation, Status};
 pub use self::decode::Decoder;
 pub use self::display::strip_controls;
+pub use self::ending::{Ending, Report};
 pub use self::error_code::ErrorCode;
 #[doc(no_inline)]
 pub use self::event::Event;

@@ -49,7 +49,7 @@ pub struct Producer {
     minted: u64,
     /// The message that `text` or `reasoning` is writing.
     current: Option<(Kind, MessageId)>,
-    /// The message that `text` last wrote, and what it holds.
+    /// The message of the assistant's turn, and the text that it holds.
     spoken: Option<(MessageId, String)>,
 }
 
@@ -174,7 +174,7 @@ impl Producer {
         })
     }
 
-    /// Ends the current message and opens a tool call, which belongs to the text just before it.
+    /// Ends the current message and opens a tool call, which shares a message with the text and calls before it.
     /// Continue with `TOOL_CALL_ARGS`; several calls may be open at once.
     pub fn start_tool_call(
         &mut self,
@@ -182,8 +182,9 @@ impl Producer {
         name: impl Into<String>,
     ) -> Result<(), Violation> {
         self.end_message()?;
-        let parent_message_id = self.spoken.as_ref().map(|(id, _)| id.clone());
-        self.send(ToolCallStart { parent_message_id, ..ToolCallStart::new(id, name) })
+        let (parent, text) = self.spoken.take().unwrap_or_else(|| (self.new_id(), String::new()));
+        self.spoken = Some((parent.clone(), text));
+        self.send(ToolCallStart::new(id, name).parent_message_id(parent))
     }
 
     /// Sends a whole tool call. Empty arguments are sent as `{}`.

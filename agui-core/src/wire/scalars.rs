@@ -85,6 +85,17 @@ struct Integer {
 }
 
 impl Integer {
+    /// Goes through `Value`, because formats differ in which requests they answer with which numbers.
+    fn read<'de, D: Deserializer<'de>, S: Source>(
+        self,
+        de: D,
+        cx: &mut Reading<S>,
+    ) -> Read<i64, D::Error> {
+        Value::read(de, cx)?
+            .map(|number| number.deserialize_f64(self).map_err(de::Error::custom))
+            .transpose()
+    }
+
     #[inline]
     fn check(&self, number: impl TryInto<i64>) -> Result<(), Violation> {
         if number.try_into().is_ok_and(|number| (self.min..=MAX_SAFE_INTEGER).contains(&number)) {
@@ -135,7 +146,7 @@ impl Wire for i64 {
         cx: &mut Reading<S>,
     ) -> Read<Self, D::Error> {
         if !S::IS_TEXT {
-            return de.deserialize_f64(TIMESTAMP).map(Some);
+            return TIMESTAMP.read(de, cx);
         }
         let raw = <&RawValue>::deserialize(de)?;
         cx.timestamp_at = Some(addresses(raw));
@@ -156,9 +167,9 @@ impl Wire for i64 {
 impl Wire for u64 {
     fn read<'de, D: Deserializer<'de>, S: Source>(
         de: D,
-        _: &mut Reading<S>,
+        cx: &mut Reading<S>,
     ) -> Read<Self, D::Error> {
-        Ok(Some(de.deserialize_f64(COUNT)?.unsigned_abs()))
+        Ok(COUNT.read(de, cx)?.map(i64::unsigned_abs))
     }
 
     fn write(&self, out: &mut Vec<u8>) {

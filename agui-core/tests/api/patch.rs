@@ -1,0 +1,121 @@
+use agui_core::patch::Operation;
+use agui_core::{Consumer, Conversation, Event, Limits, Rule};
+use agui_testkit::strategy;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
+use serde_json::{Value, json};
+
+use crate::{consume, deliver, finished, rejection, started};
+
+fn operation() -> impl Strategy<Value = Operation> {
+    let pointer = || {
+        select(
+            &[
+                "/a", "/a/0", "/a/1", "/a/2", "/a/-", "/a/01", "/a/1/b", "/o", "/o/k", "/o/~0~1",
+                "/o/", "/n", "/n/x",
+            ][..],
+        )
+    };
+    let value = || select(vec![json!(1), json!([]), json!({"b": 2}), Value::Null]);
+    prop_oneof![
+        (pointer(), value()).prop_map(|(path, value)| Operation::add(path, value)),
+        (pointer(), value()).prop_map(|(path, value)| Operation::replace(path, value)),
+        (pointer(), value()).prop_map(|(path, value)| Operation::test(path, value)),
+        pointer().prop_map(Operation::remove),
+        (pointer(), pointer()).prop_map(|(path, from)| Operation::move_from(path, from)),
+        (pointer(), pointer()).prop_map(|(path, from)| Operation::copy_from(path, from)),
+        select(&["/a", "/o"][..]).prop_map(|from| Operation::move_from("", from)),
+    ]
+}
+
+proptest! {
+    #![proptest_config(strategy::seeded(2000))]
+
+    #[test]
+    fn patches_agree_with_the_json_patch_crate(patches in vec(vec(operation(), 0..4), 1..5)) {
+        let mut expected = json!({"a": [1, {"b": 2}], "o": {"k": 1, "~/": []}, "n": null});
+        let mut conversation = Conversation::new();
+        conversation.set_state(expected.clone());
+        for patch in patches {
+            let mut attempt = expected.clone();
+            let applies = json_patch::patch(&mut attempt, &serde_json::from_value::<json_patch::Patch>(json!(patch))?).is_ok();
+            if applies {
+                expected = attempt;
+            }
+            prop_assert_eq!(conversation.apply(&Event::state_delta(patch)).warning.is_none(), applies);
+            prop_assert_eq!(conversation.state(), &expected);
+        }
+    }
+}
+
+#[test]
+fn a_failed_patch_changes_nothing_and_the_run_goes_on() {
+    let report = consume([
+        Event::state_delta([Operation::add("/a", 1), Operation::remove("/b")]),
+        finished(),
+    ]);
+    assert!(report.ending.is_success());
+    assert_eq!(report.conversation.state(), &json!({}));
+    assert_eq!(
+        (report.warnings[0].rule(), report.warnings[0].pointer()),
+        (Rule::PatchFailed, "/delta/1")
+    );
+}
+
+#[test]
+fn a_test_compares_numbers_by_value() {
+    let report = consume([
+        Event::state_snapshot(json!([1])),
+        Event::state_delta([Operation::test("", json!([1.0]))]),
+    ]);
+    assert_eq!(report.warnings, []);
+}
+
+fn limited(events: impl IntoIterator<Item = Event>) -> Option<Rule> {
+    let mut limits = Limits::default();
+    (limits.state_size, limits.depth) = (100_000, 30);
+    let events = [started()].into_iter().chain(events).chain([finished()]);
+    let report = deliver(Consumer::new().with_limits(limits), events).1;
+    assert!(report.conversation.state().to_string().len() < limits.state_size);
+    (!report.ending.is_success()).then(|| rejection(&report).rule())
+}
+
+#[test]
+fn patches_cannot_grow_state_past_the_limits() {
+    let seed = Event::state_snapshot(json!({"a": [], "b": {}}));
+    let doubling = Operation::copy_from("/a/-", "/a");
+    let repeat = |patch: &[Operation], times| {
+        [seed.clone()].into_iter().chain(vec![Event::state_delta(patch); times])
+    };
+    assert_eq!(limited(repeat(&vec![doubling.clone(); 25], 1)), Some(Rule::StateTooLarge));
+    assert_eq!(limited(repeat(&[doubling], 25)), Some(Rule::StateTooLarge));
+
+    let sinking = [
+        Operation::add("/c", json!({})),
+        Operation::move_from("/c/b", "/b"),
+        Operation::move_from("/b", "/c"),
+    ];
+    assert_eq!(limited(repeat(&sinking, 20)), None);
+    assert_eq!(limited(repeat(&sinking, 40)), Some(Rule::TooDeep));
+}
+
+#[test]
+fn the_size_limit_counts_what_is_there_across_all_activities() {
+    let text = "x".repeat(30_000);
+    let churn = Event::state_delta([
+        Operation::add("/key", &*text),
+        Operation::move_from("/k", "/key"),
+        Operation::remove("/k"),
+    ]);
+    assert_eq!(limited(vec![churn; 100]), None);
+
+    let fill = |id: &str| {
+        [
+            Event::activity_snapshot(id, "t", json!({})),
+            Event::activity_delta(id, "t", [Operation::add("/a", &*text)]),
+        ]
+    };
+    assert_eq!(limited(["a"; 4].map(fill).concat()), None);
+    assert_eq!(limited(["a", "b", "c", "d"].map(fill).concat()), Some(Rule::StateTooLarge));
+}

@@ -1,0 +1,147 @@
+//! Finds the JSON payloads in a recording: SSE, JSON Lines or a JSON array.
+
+use agui_core::{Rule, Violation};
+use agui_sse::FrameDecoder;
+
+const BOM: &[u8] = "\u{feff}".as_bytes();
+
+pub struct Container {
+    format: Format,
+    max_size: usize,
+}
+
+enum Format {
+    /// The bytes so far, which do not yet tell.
+    Unknown(Vec<u8>),
+    /// What `curl -i` prints before the body, and whether the current line is blank so far.
+    HttpHead {
+        is_blank: bool,
+    },
+    Sse(FrameDecoder),
+    Json(JsonValues),
+}
+
+impl Container {
+    pub fn new(max_size: usize) -> Self {
+        Self { format: Format::Unknown(Vec::new()), max_size }
+    }
+
+    pub fn push(&mut self, chunk: &[u8], each: &mut impl FnMut(&str)) -> Result<(), Violation> {
+        let max_size = self.max_size;
+        let too_large = || {
+            Violation::new(
+                Rule::EventTooLarge,
+                "",
+                format!("the event is larger than {max_size} bytes"),
+            )
+        };
+        match &mut self.format {
+            Format::Sse(decoder) => {
+                let mut frames = decoder.push(chunk);
+                while let Some(frame) = frames.next_frame().map_err(|_| too_large())? {
+                    each(frame.data);
+                }
+                Ok(())
+            }
+            Format::Json(values) => {
+                values.push(chunk, each);
+                if values.value.len() > max_size { Err(too_large()) } else { Ok(()) }
+            }
+            Format::HttpHead { is_blank } => {
+                let end = chunk.iter().position(|&byte| {
+                    byte != b'\r' && std::mem::replace(is_blank, byte == b'\n') && byte == b'\n'
+                });
+                let Some(end) = end else { return Ok(()) };
+                self.format = Format::Unknown(Vec::new());
+                self.push(&chunk[end + 1..], each)
+            }
+            Format::Unknown(seen) => {
+                let mut seen = std::mem::take(seen);
+                seen.extend_from_slice(chunk);
+                let start = seen.strip_prefix(BOM).unwrap_or(&seen).trim_ascii_start();
+                self.format = match start {
+                    [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, _, ..] | [_, 0, ..] => {
+                        return Err(Violation::new(
+                            Rule::InvalidJson,
+                            "",
+                            "the file is UTF-16 or binary; save it as UTF-8",
+                        ));
+                    }
+                    _ if start.len() < "HTTP/".len() => {
+                        self.format = Format::Unknown(start.into());
+                        return Ok(());
+                    }
+                    [b'{' | b'[', ..] => Format::Json(JsonValues::default()),
+                    _ if start.starts_with(b"HTTP/") => Format::HttpHead { is_blank: false },
+                    _ => Format::Sse(
+                        FrameDecoder::new().with_max_size(max_size.saturating_add("data: ".len())),
+                    ),
+                };
+                self.push(start, each)
+            }
+        }
+    }
+
+    /// A payload that the recording began and did not end. In SSE, a whole one only lacks its blank line.
+    pub fn rest(&self) -> String {
+        match &self.format {
+            Format::Sse(decoder) => {
+                decoder.unfinished().map(|frame| frame.into_data()).unwrap_or_default()
+            }
+            Format::Json(values) => String::from_utf8_lossy(&values.value).into(),
+            Format::Unknown(_) | Format::HttpHead { .. } => String::new(),
+        }
+    }
+}
+
+/// Cuts out objects, on one line or many, that follow each other or are the elements of an array.
+/// Any other text goes up to its line's end. The decoder judges what is cut out.
+#[derive(Default)]
+struct JsonValues {
+    value: Vec<u8>,
+    has_begun: bool,
+    is_array: bool,
+    depth: usize,
+    in_string: bool,
+    is_escaped: bool,
+}
+
+impl JsonValues {
+    fn push(&mut self, mut chunk: &[u8], each: &mut impl FnMut(&str)) {
+        while let Some(&first) = chunk.first() {
+            if self.value.is_empty() {
+                self.is_array |= !std::mem::replace(&mut self.has_begun, true) && first == b'[';
+                if first.is_ascii_whitespace() || (self.is_array && b"[,]".contains(&first)) {
+                    chunk = &chunk[1..];
+                    continue;
+                }
+            }
+            let is_object = *self.value.first().unwrap_or(&first) == b'{';
+            let end = if is_object {
+                chunk.iter().position(|&byte| self.ends_object(byte))
+            } else {
+                memchr::memchr(b'\n', chunk)
+            };
+            let Some(end) = end else { return self.value.extend_from_slice(chunk) };
+            self.value.extend_from_slice(&chunk[..=end]);
+            each(&String::from_utf8_lossy(&self.value));
+            self.value.clear();
+            (self.depth, self.in_string, self.is_escaped) = (0, false, false);
+            chunk = &chunk[end + 1..];
+        }
+    }
+
+    fn ends_object(&mut self, byte: u8) -> bool {
+        match byte {
+            // A line that is cut off in a string must not swallow the next.
+            b'\n' if self.in_string => return true,
+            _ if std::mem::take(&mut self.is_escaped) => {}
+            b'\\' => self.is_escaped = true,
+            b'"' => self.in_string = !self.in_string,
+            b'{' if !self.in_string => self.depth += 1,
+            b'}' if !self.in_string => self.depth -= 1,
+            _ => {}
+        }
+        self.depth == 0
+    }
+}

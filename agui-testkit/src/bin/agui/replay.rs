@@ -1,0 +1,169 @@
+//! `agui replay`.
+
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use agui_core::{Consumer, Ending, Event, Limits, Message, Report, RunInput, Status, ToJson};
+use anyhow::Result;
+use serde_json::json;
+
+use crate::container::Container;
+use crate::source::{Source, read_text};
+use crate::{BadInput, terminal};
+
+/// Read a recorded stream as a client would, and print the conversation.
+///
+/// The stream may be SSE, JSON Lines or a JSON array. The exit status is 1 if it breaks a rule or
+/// stops before its run ends.
+#[derive(clap::Args)]
+pub struct Options {
+    #[command(flatten)]
+    source: Source,
+    /// Print the outcome, warnings, events, messages and state as one JSON object.
+    #[arg(long)]
+    json: bool,
+    /// The request that the stream answers, whose messages and state it starts from.
+    #[arg(long, value_name = "RUN_INPUT.json")]
+    input: Option<PathBuf>,
+    /// What the stream speaks.
+    #[arg(long, value_enum, default_value = "ag-ui")]
+    from: Dialect,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Dialect {
+    AgUi,
+    Compact,
+}
+
+pub fn run(options: &Options) -> Result<ExitCode> {
+    let input = options
+        .input
+        .as_deref()
+        .map_or_else(|| Ok(RunInput::new("thread", "run", [])), read_input)?;
+    let consumer = match options.from {
+        Dialect::AgUi => Consumer::new(),
+        Dialect::Compact => Consumer::compact(&input.thread_id, &input.run_id),
+    };
+    let mut consumer = consumer.with_conversation(&input);
+    let mut container = Container::new(consumer.limits().event_size);
+    let mut delivered = Delivered { json: options.json.then(Vec::new), ..Delivered::default() };
+    let mut has_bytes = false;
+
+    options.source.for_each_chunk(|chunk| {
+        has_bytes = true;
+        if let Err(error) = container.push(chunk, &mut |json| consumer.push_json(json)) {
+            consumer.push_error(error);
+        }
+        Ok(delivered.take_from(&mut consumer))
+    })?;
+    consumer.end(&container.rest());
+    delivered.take_from(&mut consumer);
+    let report = consumer.finish();
+
+    let mut out = BufWriter::new(io::stdout().lock());
+    match &delivered.json {
+        Some(events) => print_json(&report, events, delivered.run_error.as_deref(), &mut out)?,
+        None => print_text(&report, &mut out)?,
+    }
+    out.flush()?;
+    if has_bytes && delivered.count == 0 && report.ending == Ending::Truncated {
+        eprintln!(
+            "agui: found no event; expected SSE `data:` lines, JSON Lines or a JSON array, in the dialect of --from"
+        );
+    }
+    Ok(ExitCode::from(u8::from(matches!(report.ending, Ending::Rejected(_) | Ending::Truncated))))
+}
+
+fn read_input(path: &Path) -> Result<RunInput> {
+    let parsed = RunInput::from_json(&read_text(path)?, &Limits::default());
+    let (input, warnings) =
+        parsed.map_err(|error| BadInput(format!("{}: {error}", path.display())))?;
+    warnings.iter().for_each(|warning| eprintln!("agui: {}: {warning}", path.display()));
+    Ok(input)
+}
+
+#[derive(Default)]
+struct Delivered {
+    count: u64,
+    /// The events, with commas between them.
+    json: Option<Vec<u8>>,
+    run_error: Option<String>,
+}
+
+impl Delivered {
+    /// Returns whether the stream is still accepted.
+    fn take_from(&mut self, consumer: &mut Consumer) -> bool {
+        loop {
+            let event = match consumer.next_update() {
+                Ok(Some(update)) => update.event,
+                done => return done.is_ok(),
+            };
+            if let Some(json) = &mut self.json {
+                json.extend((self.count > 0).then_some(b','));
+                event.write_json(json);
+            }
+            self.count += 1;
+            if let Event::RunError(error) = event {
+                self.run_error = Some(error.message);
+            }
+        }
+    }
+}
+
+fn print_json(
+    report: &Report,
+    events: &[u8],
+    run_error: Option<&str>,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let (outcome, error) = match &report.ending {
+        Ending::Rejected(error) => ("failed", Some(error.to_string())),
+        Ending::Truncated => ("truncated", None),
+        _ => ("completed", None),
+    };
+    let warnings: Vec<_> = report.warnings.iter().map(ToString::to_string).collect();
+    let (error, run_error, warnings) = (json!(error), json!(run_error), json!(warnings));
+    write!(
+        out,
+        r#"{{"outcome":"{outcome}","error":{error},"runError":{run_error},"warnings":{warnings},"events":["#
+    )?;
+    out.write_all(events)?;
+    out.write_all(br#"],"messages":"#)?;
+    serde_json::to_writer(&mut *out, report.conversation.messages())?;
+    writeln!(out, r#","state":{}}}"#, report.conversation.state())
+}
+
+fn print_text(report: &Report, out: &mut impl Write) -> io::Result<()> {
+    let conversation = &report.conversation;
+    let mut block = |heading: &str, body: &str| {
+        writeln!(out, "{}", terminal::safe(&heading.replace('\n', " ")))?;
+        body.lines().try_for_each(|line| writeln!(out, "  {}", terminal::safe(line)))
+    };
+    let note = |status| if status == Status::Done { String::new() } else { format!(" ({status})") };
+    for message in conversation.messages() {
+        let mut body = match message {
+            Message::Activity(activity) => {
+                format!("{} {}", activity.activity_type, activity.content)
+            }
+            _ => message.text().into_owned(),
+        };
+        for call in message.tool_calls() {
+            let (separator, status) = (
+                if body.is_empty() { "" } else { "\n" },
+                note(conversation.tool_call_status(call)),
+            );
+            body += &format!(
+                "{separator}→ {}({}){status}",
+                call.function.name, call.function.arguments
+            );
+        }
+        block(&format!("{}{}:", message.kind(), note(conversation.status(message))), &body)?;
+    }
+    if *conversation.state() != json!({}) {
+        block("state:", &format!("{:#}", conversation.state()))?;
+    }
+    report.warnings.iter().try_for_each(|warning| block(&format!("warning: {warning}"), ""))?;
+    block(&report.ending.to_string(), "")
+}

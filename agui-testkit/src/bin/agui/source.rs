@@ -1,0 +1,47 @@
+//! The file that a command reads.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+#[derive(clap::Args)]
+pub struct Source {
+    /// The file to read, or `-` for standard input.
+    file: PathBuf,
+    /// Feed the decoder this many bytes at a time.
+    #[arg(long, value_name = "N")]
+    chunk: Option<NonZeroUsize>,
+}
+
+impl Source {
+    /// Hands over bytes as they arrive, until the input ends or `each` returns false.
+    pub fn for_each_chunk(&self, mut each: impl FnMut(&[u8]) -> Result<bool>) -> Result<()> {
+        let cannot_read = || format!("cannot read {}", self.file.display());
+        let mut reader: Box<dyn Read> = match self.file.to_str() {
+            Some("-") => Box::new(io::stdin().lock()),
+            _ => Box::new(File::open(&self.file).with_context(cannot_read)?),
+        };
+        let mut buffer = vec![0; 64 << 10];
+        loop {
+            let length = reader.read(&mut buffer).with_context(cannot_read)?;
+            if length == 0 {
+                return Ok(());
+            }
+            for chunk in buffer[..length].chunks(self.chunk.map_or(length, NonZeroUsize::get)) {
+                if !each(chunk)? {
+                    return Ok(());
+                }
+            }
+        }
+    }
+}
+
+/// A whole text file, without the byte-order mark that some editors add.
+pub fn read_text(path: &Path) -> Result<String> {
+    let text =
+        std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').into())
+}

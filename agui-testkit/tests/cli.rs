@@ -1,0 +1,120 @@
+//! The `agui` command, run as a user runs it.
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+
+/// The exit status, standard output and standard error.
+fn agui(arguments: &[&str], stdin: impl AsRef<[u8]>) -> (i32, String, String) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_agui"));
+    let mut child = command
+        .args(arguments)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    // The command may stop reading early.
+    _ = child.stdin.take().unwrap().write_all(stdin.as_ref());
+    let output = child.wait_with_output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
+}
+
+fn replay(options: &[&str], stdin: impl AsRef<[u8]>) -> (i32, Value) {
+    let (status, out, _) = agui(&[&["replay", "-", "--json"], options].concat(), stdin);
+    (status, serde_json::from_str(&out).unwrap())
+}
+
+fn run() -> Vec<Value> {
+    vec![
+        json!({"type": "RUN_STARTED", "threadId": "t", "runId": "r"}),
+        json!({"type": "TEXT_MESSAGE_START", "messageId": "m"}),
+        json!({"type": "TEXT_MESSAGE_CONTENT", "messageId": "m", "delta": "é \"}\" \u{1b}[2J\\"}),
+        json!({"type": "TEXT_MESSAGE_END", "messageId": "m"}),
+        json!({"type": "RUN_FINISHED", "threadId": "t", "runId": "r"}),
+    ]
+}
+
+fn sse(events: &[Value]) -> String {
+    events.iter().map(|event| format!("data: {event}\n\n")).collect()
+}
+
+#[test]
+fn frames_prints_what_a_browser_dispatches() {
+    let (status, out, error) =
+        agui(&["frames", "-", "--chunk", "1"], "id: 1\nevent: e\ndata: a\ndata: b\n\ndata: cut");
+    assert_eq!((status, &*out), (0, "{\"event\":\"e\",\"data\":\"a\\nb\",\"id\":\"1\"}\n"));
+    assert!(error.contains("no blank line"));
+}
+
+#[test]
+fn replay_reads_a_run_however_it_was_saved() {
+    let messages = json!([{"id": "m", "role": "assistant", "content": run()[2]["delta"]}]);
+    let expected = json!({
+        "outcome": "completed", "error": null, "runError": null, "warnings": [], "events": run(), "messages": messages, "state": {},
+    });
+    let lines: String = run().iter().map(|event| format!("{event}\n")).collect();
+    let pretty: String = run().iter().map(|event| format!("{event:#}\n\n")).collect();
+    for clean in [
+        sse(&run()),
+        lines.trim_end().into(),
+        pretty,
+        json!(run()).to_string(),
+        format!("{:#}", json!(run())),
+    ] {
+        let head = "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nid: 1\r\n\r\n";
+        for saved in [
+            format!("\u{feff}{}", clean.replace('\n', "\r\n")),
+            format!("{head}{clean}"),
+            format!("\n\n{clean}"),
+        ] {
+            assert_eq!(replay(&[], &saved), (0, expected.clone()), "{saved}");
+            assert_eq!(replay(&["--chunk", "1"], &saved), (0, expected.clone()), "{saved}");
+        }
+    }
+}
+
+#[test]
+fn the_exit_status_says_whose_fault_it_is() {
+    let outcome = |body: &[u8]| {
+        let (status, report) = replay(&[], body);
+        (status, report["outcome"].as_str().unwrap().to_owned())
+    };
+    assert_eq!(outcome(sse(&run()[..3]).as_bytes()), (1, "truncated".into()));
+    assert_eq!(outcome(sse(&run()[1..]).as_bytes()), (1, "failed".into()));
+    assert_eq!(outcome(b"\xff\xfed\0a\0t\0a\0"), (1, "failed".into()));
+    let (status, report) = replay(&[], r#"{"type":"RUN_ERROR","message":"No."}"#);
+    assert_eq!(
+        (status, &report["outcome"], &report["runError"]),
+        (0, &json!("completed"), &json!("No."))
+    );
+
+    let (status, _, error) = agui(&["replay", "no-such-file"], "");
+    assert!(status == 2 && error.contains("no-such-file"));
+    assert_eq!(agui(&["frames", "-", "--chunk", "0"], "").0, 2);
+    assert!(agui(&["replay", "-"], "<html></html>").2.contains("found no event"));
+}
+
+#[test]
+fn replay_starts_from_the_input() {
+    let path = concat!(env!("CARGO_TARGET_TMPDIR"), "/input.json");
+    let input = json!({"threadId": "t", "runId": "r", "state": [1], "messages": [{"id": "u", "role": "user", "content": "Hi"}]});
+    std::fs::write(path, format!("\u{feff}{input:#}")).unwrap();
+    let (_, report) = replay(
+        &["--input", path, "--from", "compact"],
+        "data: {\"type\":\"text_delta\",\"delta\":\"Hello\"}\n\n",
+    );
+    assert_eq!(
+        report["messages"],
+        json!([input["messages"][0], {"id": "r-1", "role": "assistant", "content": "Hello"}])
+    );
+    assert_eq!(report["state"], json!([1]));
+}
+
+#[test]
+fn text_for_a_person_cannot_drive_the_terminal() {
+    let (_, out, _) = agui(&["replay", "-"], sse(&run()));
+    assert_eq!(out, "assistant:\n  é \"}\" \\u{1b}[2J\\\nsuccess\n");
+}

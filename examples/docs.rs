@@ -1,0 +1,16 @@
+//! Compiles and runs the Rust code in the README and in `docs/`, as doctests.
+
+#![cfg(doctest)]
+
+macro_rules! pages {
+    ($( $name:ident = $path:literal, )*) => {$(
+        #[doc = include_str!(concat!("../", $path))]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    readme = "README.md",
+    events = "docs/events.md",
+    compact = "docs/compact.md",
+}
