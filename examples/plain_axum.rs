@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use agui_core::{Event, Producer, RunInput};
+use agui_core::{Event, Limits, Producer, RunInput};
 use agui_sse::{HEADERS, HEARTBEAT, encode_stream};
+use axum::Router;
 use axum::body::{Body, Bytes};
+use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use axum::routing::post;
-use axum::{Json, Router};
 use futures_util::{Stream, StreamExt, stream};
 use tokio::net::TcpListener;
 use tokio::time::{sleep, timeout};
@@ -20,13 +21,15 @@ async fn main() -> std::io::Result<()> {
     axum::serve(listener, Router::new().route("/agent", post(agent))).await
 }
 
-async fn agent(Json(input): Json<RunInput>) -> impl IntoResponse {
+async fn agent(body: String) -> Result<impl IntoResponse, (StatusCode, String)> {
+    let (input, _warnings) = RunInput::from_json(&body, &Limits::default())
+        .map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))?;
     let chunks = Box::pin(encode_stream(echo(&input)));
     let with_heartbeats = stream::unfold(chunks, async |mut chunks| {
         let next = timeout(Duration::from_secs(15), chunks.next()).await;
         Some((next.unwrap_or(Some(Ok(Bytes::from_static(HEARTBEAT))))?, chunks))
     });
-    (HEADERS, Body::from_stream(with_heartbeats))
+    Ok((HEADERS, Body::from_stream(with_heartbeats)))
 }
 
 /// Says the last message back, a word at a time.

@@ -90,7 +90,7 @@ impl Consumer {
     pub fn with_limits(mut self, limits: Limits) -> Self {
         self.input.events.limits = limits;
         self.input.compact.iter_mut().for_each(|compact| compact.set_limits(limits));
-        self.run.max_open = limits.open_items;
+        self.run.limits = limits;
         self.conversation = self.conversation.with_limits(limits);
         self
     }
@@ -215,7 +215,8 @@ impl Consumer {
                 self.ending = None;
             }
             Event::RunFinished(finished) => {
-                self.ending = Some(Ending::of(finished, &self.conversation))
+                self.ending =
+                    Some(Ending::of(finished, &self.conversation, self.input.compact.is_none()))
             }
             Event::RunError(error) => self.ending = Some(Ending::Failed(error.clone())),
             _ => {}

@@ -53,7 +53,12 @@ impl Ending {
         matches!(self, Self::Success { .. })
     }
 
-    pub(crate) fn of(finished: &RunFinished, conversation: &Conversation) -> Self {
+    /// The compact dialect cannot leave calls to the application.
+    pub(crate) fn of(
+        finished: &RunFinished,
+        conversation: &Conversation,
+        may_leave_calls: bool,
+    ) -> Self {
         let named = match &finished.outcome {
             Some(Outcome::Interrupt(interrupted)) => {
                 return Self::Interrupted(interrupted.interrupts.clone());
@@ -64,7 +69,11 @@ impl Ending {
         };
         Self::Success {
             result: finished.result.clone(),
-            pending_tool_calls: conversation.pending_tool_calls(named),
+            pending_tool_calls: if may_leave_calls {
+                conversation.pending_tool_calls(named)
+            } else {
+                Vec::new()
+            },
         }
     }
 }

@@ -21,4 +21,16 @@ impl ErrorCode {
     pub fn is_retryable(&self) -> bool {
         matches!(self, Self::RateLimit | Self::ModelError | Self::Timeout)
     }
+
+    /// A sentence that is fit to show to a person, and gives nothing away.
+    pub fn friendly_message(&self) -> &'static str {
+        match self {
+            Self::RateLimit => "The assistant is busy right now. Please try again in a moment.",
+            Self::Timeout => "The assistant took too long to answer. Please try again.",
+            Self::ContentFilter => "The assistant cannot help with this request.",
+            Self::ModelError | Self::Other(_) => {
+                "Something went wrong while the assistant was answering."
+            }
+        }
+    }
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::wire::{self, Reading, closed_set, record};
-use crate::{InterruptId, Limits, Message, Metadata, Rule, RunId, ThreadId, Violation, version};
+use crate::wire::{closed_set, read_request, record};
+use crate::{InterruptId, Limits, Message, Metadata, RunId, ThreadId, Violation, version};
 
 record! {
     /// Everything that an agent is told: the one message that travels from application to agent.
@@ -103,12 +103,14 @@ impl RunInput {
     /// assert_eq!(error.pointer(), "/messages/0/id");
     /// ```
     pub fn from_json(json: &str, limits: &Limits) -> Result<(Self, Vec<Violation>), Violation> {
-        let mut cx = Reading::new(limits.depth);
-        let input: Self = wire::read_text(json, &mut cx)?.ok_or_else(|| {
-            Violation::new(Rule::UnknownMember, "", "a run input of an unknown kind")
-        })?;
-        cx.warnings.extend(version::warning(input.protocol_version.as_deref()));
-        Ok((input, cx.warnings))
+        let (input, mut warnings) = read_request::<Self>(json, limits)?;
+        warnings.extend(version::warning(input.protocol_version.as_deref()));
+        Ok((input, warnings))
+    }
+
+    /// What this input says about the interrupt with this id, if it resumes one.
+    pub fn answer_to(&self, interrupt_id: &str) -> Option<&Resume> {
+        self.resume.iter().flatten().find(|answer| answer.interrupt_id == interrupt_id)
     }
 }
 

@@ -19,6 +19,8 @@ pub struct Limits {
     pub depth: usize,
     /// Messages, tool calls, reasoning spans, steps and subagents open at once. The default is 4,096.
     pub open_items: usize,
+    /// Bytes in the id of such an item. Chunks repeat it without sending it. The default is 16 KiB.
+    pub id_size: usize,
     /// Estimated bytes of memory that patches may grow the state and all activities to, together.
     /// The default is 128 MiB.
     pub state_size: usize,
@@ -26,6 +28,12 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { event_size: 16 << 20, depth: 120, open_items: 4096, state_size: 128 << 20 }
+        Self {
+            event_size: 16 << 20,
+            depth: 120,
+            open_items: 4096,
+            id_size: 16 << 10,
+            state_size: 128 << 20,
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! The writing side: events in, a valid run out.
 
 use std::collections::VecDeque;
+use std::hash::{DefaultHasher, Hasher};
 
 use foldhash::HashSet;
 use serde_json::Value;
@@ -19,10 +20,11 @@ use crate::{
     ToolCallId, Violation,
 };
 
-/// Writes one run that every consumer will accept.
+/// Writes one run that breaks no rule of the protocol.
 ///
 /// It does no I/O: call its methods, then take the events from [`drain`](Self::drain). An event
-/// that is out of order or malformed is refused and changes nothing. However many of
+/// that is out of order or malformed is refused, and at most ends the message or chunk before it.
+/// A reader's limits on an event's size and depth are not checked. However many of
 /// [`finish`](Self::finish), [`interrupt`](Self::interrupt), [`cancel`](Self::cancel) and
 /// [`fail`](Self::fail) are called, only the first ends the run.
 ///
@@ -49,8 +51,9 @@ pub struct Producer {
     minted: u64,
     /// The message that `text` or `reasoning` is writing.
     current: Option<(Kind, MessageId)>,
-    /// The message of the assistant's turn, and the text that it holds.
-    spoken: Option<(MessageId, String)>,
+    /// The message of the assistant's turn, and a digest of its text.
+    turn: Option<MessageId>,
+    spoken: Digest,
 }
 
 #[derive(Debug, Default)]
@@ -84,12 +87,25 @@ impl Producer {
     }
 
     /// Starts a run with a `RUN_STARTED` of your own, to which it adds the protocol version.
-    pub fn start(started: RunStarted) -> Self {
+    /// A timestamp or an echoed input that the schema forbids is left out.
+    pub fn start(mut started: RunStarted) -> Self {
+        started.timestamp.take_if(|timestamp| timestamp.check().is_err());
+        started.input.take_if(|input| input.check().is_err());
         let (thread_id, run_id) = (started.thread_id.clone(), started.run_id.clone());
         let mut output = Output::default();
         output.emit(started.protocol_version(PROTOCOL_VERSION).into()).expect("a run may start");
         let (chunks, usage) = (Chunks::default(), Vec::new());
-        Self { thread_id, run_id, chunks, output, usage, minted: 0, current: None, spoken: None }
+        Self {
+            thread_id,
+            run_id,
+            chunks,
+            output,
+            usage,
+            minted: 0,
+            current: None,
+            turn: None,
+            spoken: Digest::default(),
+        }
     }
 
     /// Sets the limit on open items.
@@ -100,7 +116,7 @@ impl Producer {
     }
 
     pub(crate) fn set_limits(&mut self, limits: Limits) {
-        self.output.run.max_open = limits.open_items;
+        self.output.run.limits = limits;
     }
 
     /// Whether the run has ended.
@@ -124,6 +140,14 @@ impl Producer {
     #[inline]
     pub fn send(&mut self, event: impl Into<Event>) -> Result<(), Violation> {
         let event = event.into();
+        if self.current.is_some()
+            && matches!(
+                event,
+                Event::ToolCallStart(_) | Event::ToolCallChunk(_) | Event::ToolCallResult(_)
+            )
+        {
+            self.end_message()?;
+        }
         let result = self.check(&event).and_then(|()| {
             if self.chunks.passes(&event) {
                 return self.output.emit(event);
@@ -140,17 +164,19 @@ impl Producer {
             return Ok(());
         }
         let id = self.continue_message(Kind::Text)?;
-        self.spoken.iter_mut().for_each(|(_, text)| text.push_str(&delta));
+        self.spoken.add(&delta);
         self.send(Event::text_message_content(id, delta))
     }
 
     /// Ends the assistant's current message, given all of its text, as providers repeat it at the end.
-    /// Only what [`text`](Self::text) has not sent yet is sent.
+    /// Only what [`text`](Self::text) has not sent yet is sent. If `whole` does not start with what
+    /// was sent, it is another message, and is sent as one.
     pub fn final_text(&mut self, whole: &str) -> Result<(), Violation> {
-        let sent = self.spoken.as_ref().map_or("", |(_, text)| text);
-        // What was sent cannot be taken back, so a text that disagrees with it adds nothing.
-        self.text(whole.strip_prefix(sent).unwrap_or_default())?;
-        self.spoken.iter_mut().for_each(|(_, text)| text.clear());
+        match self.spoken.strip_from(whole) {
+            Some(rest) => self.text(rest)?,
+            None => self.end_message().and_then(|()| self.text(whole))?,
+        }
+        self.spoken = Digest::default();
         self.end_message()
     }
 
@@ -174,6 +200,12 @@ impl Producer {
         })
     }
 
+    /// Ends the current message, and keeps later tool calls apart from it.
+    pub(crate) fn end_turn(&mut self) -> Result<(), Violation> {
+        (self.turn, self.spoken) = (None, Digest::default());
+        self.end_message()
+    }
+
     /// Ends the current message and opens a tool call, which shares a message with the text and calls before it.
     /// Continue with `TOOL_CALL_ARGS`; several calls may be open at once.
     pub fn start_tool_call(
@@ -182,8 +214,8 @@ impl Producer {
         name: impl Into<String>,
     ) -> Result<(), Violation> {
         self.end_message()?;
-        let (parent, text) = self.spoken.take().unwrap_or_else(|| (self.new_id(), String::new()));
-        self.spoken = Some((parent.clone(), text));
+        let parent = self.turn.take().unwrap_or_else(|| self.new_id());
+        self.turn = Some(parent.clone());
         self.send(ToolCallStart::new(id, name).parent_message_id(parent))
     }
 
@@ -206,8 +238,7 @@ impl Producer {
         id: impl Into<ToolCallId>,
         content: impl Into<crate::content::Content>,
     ) -> Result<(), Violation> {
-        self.end_message()?;
-        self.spoken = None;
+        self.end_turn()?;
         let message_id: MessageId = self.new_id();
         self.send(Event::tool_call_result(message_id, id, content))
     }
@@ -222,6 +253,11 @@ impl Producer {
             Some(known) => known.add(&usage),
             None => self.usage.push(usage),
         }
+    }
+
+    /// The usage so far, until the run ends and reports it.
+    pub fn usage(&self) -> &[TokenUsage] {
+        &self.usage
     }
 
     /// Closes what is open and ends the run as a success that names its unanswered tool calls.
@@ -249,7 +285,7 @@ impl Producer {
         }
         error.usage.drain(..).for_each(|usage| self.add_usage(usage));
         error.usage = self.take_usage();
-        error.timestamp = error.timestamp.filter(|timestamp| timestamp.check().is_ok());
+        error.timestamp.take_if(|timestamp| timestamp.check().is_err());
         self.output.emit(error.into()).expect("an active run may fail");
     }
 
@@ -322,7 +358,7 @@ impl Producer {
         self.end_message()?;
         if kind == Kind::Text {
             self.send(TextMessageStart::new(&id).role(Role::Assistant))?;
-            self.spoken = Some((id.clone(), String::new()));
+            (self.turn, self.spoken) = (Some(id.clone()), Digest::default());
         } else {
             self.send(Event::reasoning_start(&id))?;
             self.send(Event::reasoning_message_start(&id))?;
@@ -370,6 +406,28 @@ impl Producer {
             ));
         }
         Ok(())
+    }
+}
+
+/// Recognises a text without keeping it.
+#[derive(Debug, Default)]
+struct Digest {
+    length: usize,
+    hasher: DefaultHasher,
+}
+
+impl Digest {
+    fn add(&mut self, text: &str) {
+        self.length += text.len();
+        self.hasher.write(text.as_bytes());
+    }
+
+    /// What follows the digested text in `whole`, if it starts with that.
+    fn strip_from<'a>(&self, whole: &'a str) -> Option<&'a str> {
+        let (start, rest) = whole.split_at_checked(self.length)?;
+        let mut theirs = Self::default();
+        theirs.add(start);
+        (theirs.hasher.finish() == self.hasher.finish()).then_some(rest)
     }
 }
 

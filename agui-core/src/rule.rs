@@ -106,6 +106,8 @@ rules! {
     TooDeep = "limit.depth", Should;
     /// No more items are open at once than the reader's limit.
     TooManyOpen = "limit.open-items", Should;
+    /// An id is no longer than the reader's limit.
+    IdTooLong = "limit.id-size", Should;
     /// Patches do not grow state and activities past the reader's limit.
     StateTooLarge = "limit.state-size", Should;
 }

@@ -113,3 +113,10 @@ string_types! {
     /// A piece of streamed text or of tool arguments. Up to 24 bytes need no allocation.
     Delta(CompactString);
 }
+
+impl Delta {
+    /// Appends text, as when deltas are merged.
+    pub fn push_str(&mut self, text: &str) {
+        self.0.push_str(text);
+    }
+}

@@ -9,7 +9,7 @@ use crate::{Decode, DecodeReader, DecodeStream, FrameDecoder};
 
 /// Decodes an SSE stream into AG-UI events, without judging their order or expanding chunks.
 ///
-/// That suits a proxy or a log. An application that acts on the events wants a
+/// What it does not know is dropped with a warning. An application that acts on the events wants a
 /// [`RunDecoder`](crate::RunDecoder). Events own their text and never pin the chunk.
 ///
 /// ```

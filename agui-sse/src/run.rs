@@ -132,7 +132,8 @@ where
         self.decoder().conversation()
     }
 
-    /// Reads the rest of the body, and reports. If the body fails, the error holds the report too.
+    /// Reads the rest of the body, and reports. If the body fails meanwhile, the error holds the
+    /// report; an error that the stream has already yielded is not repeated.
     pub async fn finish(mut self) -> Result<Report, Disconnected<E>> {
         let mut failure = None;
         while let Some(item) = poll_fn(|cx| Pin::new(&mut self).poll_next(cx)).await {
@@ -148,7 +149,8 @@ impl<R: Read> DecodeReader<R, RunDecoder> {
         self.decoder().conversation()
     }
 
-    /// Reads the rest, and reports. If reading fails, the error holds the report too.
+    /// Reads the rest, and reports. If reading fails meanwhile, the error holds the report; an
+    /// error that the iterator has already yielded is not repeated.
     pub fn finish(mut self) -> Result<Report, Disconnected<io::Error>> {
         let failure = self.find_map(Result::err);
         conclude(self.into_decoder(), failure)

@@ -31,8 +31,8 @@ use serde_json::Value;
 pub(crate) use self::input::Input;
 pub use self::reader::Reader;
 pub use self::writer::Writer;
-use crate::wire::{open_set, record, tagged};
-use crate::{Delta, ErrorCode, InterruptId, MessageId, ToolCallId};
+use crate::wire::{open_set, read_request, record, tagged};
+use crate::{Delta, ErrorCode, InterruptId, Limits, MessageId, ToolCallId, Violation};
 
 /// The key in an activity's metadata that holds a component's `status`.
 pub const STATUS_KEY: &str = "status";
@@ -140,6 +140,27 @@ record! {
             /// What went wrong, for a program.
             code: ErrorCode = "code",
         }
+    }
+}
+
+record! {
+    /// The body of a request.
+    pub struct Request {
+        required {
+            /// What the person said.
+            message: String = "message",
+        }
+        open {
+            /// Any other members, which the dialect leaves to the application.
+            extra
+        }
+    }
+}
+
+impl Request {
+    /// Reads a request's body.
+    pub fn from_json(json: &str, limits: &Limits) -> Result<Self, Violation> {
+        read_request(json, limits).map(|(request, _)| request)
     }
 }
 

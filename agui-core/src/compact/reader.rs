@@ -112,14 +112,15 @@ impl Reader {
         let run = &mut self.producer;
         run.send(crate::Event::tool_call_args(&id, end.args.map_or("{}".into(), into_text)))?;
         run.send(crate::Event::tool_call_end(&id))?;
-        end.result.map_or(Ok(()), |result| run.tool_result(id, into_text(result)))
+        // The server has run the tool, and a call without a result would invite a client to run it again.
+        run.tool_result(id, end.result.map(into_text).unwrap_or_default())
     }
 
     fn render(&mut self, render: ComponentRender) -> Result<(), Violation> {
         let run = &mut self.producer;
         let id = render.id.unwrap_or_else(|| run.new_id());
         if self.drawn.insert(id.clone()) {
-            run.end_message()?;
+            run.end_turn()?;
         }
         let activity_type = render.component["type"].as_str().unwrap_or_default().to_owned();
         let snapshot = crate::Event::activity_snapshot(id, activity_type, render.component);

@@ -19,7 +19,7 @@ use crate::{Change, Conversation, Event as AgUi, Message, MessageId, ToolCallId}
 /// Translates the events of a [`Producer`](crate::Producer) or a [`Consumer`](crate::Consumer) into
 /// the compact dialect.
 ///
-/// A `tool_end` is sent with the call's result, or at the end of a run that left the call
+/// A `tool_end` is sent with the call's result, or at the end of a successful run that left the call
 /// unanswered. The dialect has no place for reasoning, steps, subagents, state, snapshots of
 /// messages, raw and custom events, or text of other roles than the assistant; those are left out.
 #[derive(Debug, Default)]
@@ -72,7 +72,8 @@ impl Writer {
                 let end = call
                     .map_or_else(|| ToolEnd::new(""), |(_, call)| tool_end(call))
                     .id(&result.tool_call_id);
-                self.ready.push_back(end.result(result_value(&result.content)).into());
+                self.ready
+                    .push_back(ToolEnd { result: result_value(&result.content), ..end }.into());
             }
             AgUi::ActivitySnapshot(_) | AgUi::ActivityDelta(_) => self.render(event),
             AgUi::RunFinished(finished) => self.finish(finished),
@@ -115,8 +116,8 @@ impl Writer {
     fn finish(&mut self, finished: &RunFinished) {
         let mut unanswered: Vec<_> = self.calls.drain().collect();
         unanswered.sort_unstable_by_key(|(_, (order, _))| *order);
-        // A cancelled run's calls may be cut short, so they are never presented as ended.
-        if !matches!(finished.outcome, Some(Outcome::Cancelled(_))) {
+        // The calls of a cancelled run may be cut short, and those of an interrupted one have not run.
+        if matches!(finished.outcome, None | Some(Outcome::Success(_))) {
             self.ready.extend(
                 unanswered.into_iter().map(|(id, (_, call))| Event::from(tool_end(call).id(id))),
             );
@@ -151,9 +152,9 @@ fn tool_end(call: FunctionCall) -> ToolEnd {
     ToolEnd::new(call.name).args(args.unwrap_or(Value::String(call.arguments)))
 }
 
-fn result_value(content: &Content) -> Value {
+fn result_value(content: &Content) -> Option<Value> {
     match content {
-        Content::Text(text) => text.as_str().into(),
-        Content::Parts(parts) => serde_json::json!(parts),
+        Content::Text(text) => (!text.is_empty()).then(|| text.as_str().into()),
+        Content::Parts(parts) => Some(serde_json::json!(parts)),
     }
 }

@@ -1,6 +1,6 @@
 //! The ordered messages, with an index by message id and by tool call id.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
 use crate::event::MessagesSnapshot;
@@ -11,12 +11,13 @@ use crate::{Message, MessageId, ToolCallId};
 /// messages in between for each result would take quadratic time.
 const MAX_RESULT_DISTANCE: usize = 2048;
 
-/// Where an id repeats, the first message or call with it is the one that events mean.
+/// Where an id repeats, events mean the first message with it, and the last call.
 #[derive(Clone, Debug, Default)]
 pub(super) struct History {
     messages: Vec<Message>,
     by_id: HashMap<MessageId, usize>,
     calls: HashMap<ToolCallId, (usize, usize)>,
+    answered: HashSet<ToolCallId>,
     /// The message that was last looked up, which the next delta most likely wants.
     recent: usize,
 }
@@ -81,6 +82,7 @@ impl History {
     }
 
     pub fn add_call(&mut self, message: usize, call: ToolCall) {
+        self.answered.remove(&call.id);
         self.calls.insert(call.id.clone(), (message, self.messages[message].tool_calls().len()));
         self.calls_mut(message).expect("the caller found an assistant message").push(call);
     }
@@ -92,6 +94,31 @@ impl History {
                 self.calls.remove(&call.id);
             }
         }
+    }
+
+    pub fn is_answered(&self, id: &ToolCallId) -> bool {
+        self.answered.contains(id)
+    }
+
+    pub fn drop_unanswered_calls(&mut self) {
+        // A call whose id a later one took over is left as it is.
+        let (answered, latest, mut next_index) = (&self.answered, &self.calls, 0);
+        self.messages.retain_mut(|message| {
+            let index = next_index;
+            next_index += 1;
+            let Message::Assistant(AssistantMessage { tool_calls, content, .. }) = message else {
+                return true;
+            };
+            let Some(calls) = tool_calls.as_mut().filter(|calls| !calls.is_empty()) else {
+                return true;
+            };
+            calls.retain(|call| {
+                answered.contains(&call.id) || latest.get(&call.id).is_some_and(|at| at.0 != index)
+            });
+            tool_calls.take_if(|calls| calls.is_empty());
+            tool_calls.is_some() || content.as_ref().is_some_and(|text| !text.is_empty())
+        });
+        *self = std::mem::take(&mut self.messages).into_iter().collect();
     }
 
     pub fn append_unknown(&mut self, messages: &[Message]) {
@@ -131,7 +158,11 @@ impl History {
         let first = self.by_id.entry(message.id().clone()).or_insert(index);
         *first = index.min(*first);
         for (position, call) in message.tool_calls().iter().enumerate() {
-            self.calls.entry(call.id.clone()).or_insert((index, position));
+            self.answered.remove(&call.id);
+            self.calls.insert(call.id.clone(), (index, position));
+        }
+        if let Message::Tool(result) = message {
+            self.answered.insert(result.tool_call_id.clone());
         }
     }
 
@@ -147,18 +178,12 @@ impl History {
     /// After the message that made the call and the results that it has: providers want them together.
     fn place_for_result(&self, id: &ToolCallId) -> usize {
         let end = self.messages.len();
-        let Some((first, _)) =
-            self.find_call(id).filter(|(first, _)| end - first <= MAX_RESULT_DISTANCE)
+        let Some((caller, _)) =
+            self.find_call(id).filter(|(caller, _)| end - caller <= MAX_RESULT_DISTANCE)
         else {
             return end;
         };
-        // Some providers use the same id in every turn, and then the latest call is meant.
-        let holds_call = |message: &Message| {
-            message.tool_calls().iter().take(MAX_RESULT_DISTANCE).any(|call| call.id == *id)
-        };
-        let after = first
-            + 1
-            + self.messages[first + 1..].iter().rposition(holds_call).map_or(0, |later| later + 1);
+        let after = caller + 1;
         after
             + self.messages[after..]
                 .iter()
@@ -175,7 +200,7 @@ fn activity_scope(snapshot: &MessagesSnapshot) -> impl Fn(&str) -> bool {
         .metadata
         .as_ref()
         .and_then(|metadata| metadata.get("@ag-ui/client")?.get("authoritativeActivityTypes"));
-    let listed: foldhash::HashSet<_> = declared
+    let listed: HashSet<_> = declared
         .and_then(Value::as_array)
         .into_iter()
         .flatten()

@@ -25,7 +25,7 @@ use crate::{
 /// The messages and the shared state of a thread, updated in place by events.
 ///
 /// Applying an event costs the event and the values that it touches, however long the history and
-/// however large the state. A [`Consumer`](crate::Consumer) keeps one of these and checks the
+/// however large the state; only a snapshot of the messages touches them all. A [`Consumer`](crate::Consumer) keeps one of these and checks the
 /// events first; on its own it expects events that are in order and not chunks.
 ///
 /// ```
@@ -152,7 +152,7 @@ impl Conversation {
         self.progress.of_message(message)
     }
 
-    /// How far a tool call's arguments got. Only a call that is done may be run.
+    /// How far a tool call's arguments got. To run calls, use the list in [`Ending::Success`](crate::Ending).
     pub fn tool_call_status(&self, call: &ToolCall) -> Status {
         self.progress.of_call(call)
     }
@@ -161,6 +161,21 @@ impl Conversation {
     /// tool call goes next to that call.
     pub fn push(&mut self, message: impl Into<Message>) {
         self.history.add(message.into());
+    }
+
+    /// The tool calls that no tool message answers, whole or not. Providers refuse a history that
+    /// has any, so answer each with [`push`](Self::push) or drop them before the next turn.
+    pub fn unanswered_tool_calls(&self) -> impl Iterator<Item = &ToolCall> {
+        let calls = self.messages().iter().flat_map(Message::tool_calls);
+        let is_latest = |call: &ToolCall| {
+            self.tool_call(&call.id).is_some_and(|latest| std::ptr::eq(latest, call))
+        };
+        calls.filter(move |call| !self.history.is_answered(&call.id) && is_latest(call))
+    }
+
+    /// Removes the unanswered tool calls, and messages that held nothing else.
+    pub fn drop_unanswered_tool_calls(&mut self) {
+        self.history.drop_unanswered_calls();
     }
 
     /// Replaces the shared state.
@@ -241,6 +256,9 @@ impl Conversation {
                 Ok(redraw_if(self.messages().len() > before))
             }
             Event::RunFinished(finished) => Ok(redraw_if(self.progress.finish_run(finished))),
+            Event::SubagentError(error) => {
+                Ok(redraw_if(self.progress.fail_subagent(&error.subagent_run_id)))
+            }
             Event::RunError(_) => Ok(redraw_if(self.progress.cut_all(Status::Error))),
             _ => Ok(Change::None),
         }
@@ -269,14 +287,14 @@ impl Conversation {
         Ok(change)
     }
 
-    /// The whole calls among those `named`, or if there are none among the run's unanswered ones.
+    /// The whole, unanswered calls among those `named`, or if none are among all that the run made.
     pub(crate) fn pending_tool_calls(&self, named: &[ToolCallId]) -> Vec<ToolCall> {
-        let derived = self.progress.unanswered_calls().filter(|_| named.is_empty());
+        let derived = self.progress.started_calls().filter(|_| named.is_empty());
         let mut seen = foldhash::HashSet::default();
         let calls = named
             .iter()
             .chain(derived)
-            .filter(|id| seen.insert(*id))
+            .filter(|id| !self.history.is_answered(id) && seen.insert(*id))
             .filter_map(|id| self.tool_call(id));
         calls.filter(|call| self.tool_call_status(call) == Status::Done).cloned().collect()
     }

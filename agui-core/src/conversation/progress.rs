@@ -9,7 +9,7 @@ use crate::message::ToolCall;
 use crate::outcome::Outcome;
 use crate::run::{Calls, Kind, Phase, Triad};
 use crate::wire::closed_set;
-use crate::{Event, Message, MessageId, ToolCallId};
+use crate::{Event, Message, MessageId, SubagentRunId, ToolCallId};
 
 /// The key in a cancelled `RUN_FINISHED`'s metadata that lists the ids that the cancellation closed.
 pub(crate) const ABORTED_KEY: &str = "agui.aborted";
@@ -30,14 +30,16 @@ closed_set! {
 
 /// A message (`false`) or a tool call (`true`), by its id.
 type Key = (bool, ArcStr);
+type Owner = Option<SubagentRunId>;
 
 /// Holds only what is not done, so history costs nothing.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Progress {
-    open: HashSet<Key>,
+    /// Each with the subagent that owns it.
+    open: HashMap<Key, Owner>,
     cut: HashMap<Key, Status>,
     /// What has been closed since the last event that was not a closing one.
-    just_closed: Vec<Key>,
+    just_closed: Vec<(Key, Owner)>,
     calls: Calls,
     /// Calls of an earlier run that this one sends again, and whose arguments start over.
     restated: HashSet<ToolCallId>,
@@ -54,8 +56,8 @@ impl Progress {
         self.status(&(true, call.id.0.clone()))
     }
 
-    pub(super) fn unanswered_calls(&self) -> impl Iterator<Item = &ToolCallId> {
-        self.calls.unanswered()
+    pub(super) fn started_calls(&self) -> impl Iterator<Item = &ToolCallId> {
+        self.calls.started()
     }
 
     #[inline]
@@ -70,19 +72,19 @@ impl Progress {
         self.calls = Calls::default();
     }
 
-    pub(super) fn open_message(&mut self, id: &MessageId) {
-        self.open((false, id.0.clone()));
+    pub(super) fn open_message(&mut self, id: &MessageId, owner: Owner) {
+        self.open((false, id.0.clone()), owner);
     }
 
     pub(super) fn close_message(&mut self, id: &MessageId) {
         self.close((false, id.0.clone()));
     }
 
-    pub(super) fn open_call(&mut self, id: &ToolCallId, is_known: bool) {
+    pub(super) fn open_call(&mut self, id: &ToolCallId, is_known: bool, owner: Owner) {
         if self.calls.start(id) && is_known {
             self.restated.insert(id.clone());
         }
-        self.open((true, id.0.clone()));
+        self.open((true, id.0.clone()), owner);
     }
 
     pub(super) fn take_restated(&mut self, id: &ToolCallId) -> bool {
@@ -94,8 +96,16 @@ impl Progress {
         self.close((true, id.0.clone()));
     }
 
-    pub(super) fn answer_call(&mut self, id: &ToolCallId) {
-        self.calls.answer(id);
+    /// Returns whether any status changed. A call that has only just closed may have been closed
+    /// for the failure, so it does not count as whole either.
+    pub(super) fn fail_subagent(&mut self, subagent: &SubagentRunId) -> bool {
+        let is_its = |owner: &Owner| owner.as_ref() == Some(subagent);
+        let before = self.cut.len();
+        let closed =
+            self.just_closed.extract_if(.., |((is_call, _), owner)| *is_call && is_its(owner));
+        let failed = self.open.extract_if(|_, owner| is_its(owner)).chain(closed);
+        self.cut.extend(failed.map(|(key, _)| (key, Status::Error)));
+        self.cut.len() > before
     }
 
     /// Returns whether any status changed.
@@ -111,11 +121,9 @@ impl Progress {
                 .and_then(|metadata| metadata.get(ABORTED_KEY)?.as_array());
             let listed =
                 listed.map(|ids| ids.iter().filter_map(Value::as_str).collect::<HashSet<_>>());
-            self.open.extend(
-                closed
-                    .into_iter()
-                    .filter(|(_, id)| listed.as_ref().is_none_or(|ids| ids.contains(id.as_str()))),
-            );
+            self.open.extend(closed.into_iter().filter(|((_, id), _)| {
+                listed.as_ref().is_none_or(|ids| ids.contains(id.as_str()))
+            }));
         }
         self.cut_all(Status::Aborted)
     }
@@ -123,7 +131,7 @@ impl Progress {
     /// Returns whether anything was open.
     pub fn cut_all(&mut self, status: Status) -> bool {
         let any = !self.open.is_empty();
-        self.cut.extend(self.open.drain().map(|key| (key, status)));
+        self.cut.extend(self.open.drain().map(|(key, _)| (key, status)));
         self.restated.clear();
         any
     }
@@ -131,24 +139,26 @@ impl Progress {
     /// Marks the item that `end` is about to close as failed, which the end then leaves alone.
     pub fn fail(&mut self, end: &Event) {
         let key = Triad::of(end).map(|triad| (triad.kind == Kind::ToolCall, triad.id.clone()));
-        self.cut.extend(key.and_then(|key| self.open.take(&key)).map(|key| (key, Status::Error)));
+        self.cut.extend(
+            key.filter(|key| self.open.remove(key).is_some()).map(|key| (key, Status::Error)),
+        );
     }
 
     fn status(&self, key: &Key) -> Status {
-        if self.open.contains(key) {
+        if self.open.contains_key(key) {
             Status::Streaming
         } else {
             self.cut.get(key).copied().unwrap_or(Status::Done)
         }
     }
 
-    fn open(&mut self, key: Key) {
+    fn open(&mut self, key: Key, owner: Owner) {
         self.cut.remove(&key);
-        self.open.insert(key);
+        self.open.insert(key, owner);
     }
 
     fn close(&mut self, key: Key) {
-        self.just_closed.extend(self.open.take(&key));
+        self.just_closed.extend(self.open.remove_entry(&key));
     }
 }
 

@@ -42,7 +42,7 @@ impl Conversation {
                 Change::MessageAdded { message: self.history.add(message) }
             }
         };
-        self.progress.open_message(id);
+        self.progress.open_message(id, event.subagent_run_id().cloned());
         Ok(change)
     }
 
@@ -78,14 +78,25 @@ impl Conversation {
         warning: &mut Option<Violation>,
     ) -> Change {
         let (id, name) = (&start.tool_call_id, &start.tool_call_name);
-        let known = self.history.call_mut(id);
-        self.progress.open_call(id, known.is_some());
+        // Some providers use the same id in every turn. That is a new call, and not the old one again.
+        let is_reused = self.history.is_answered(id)
+            && self.history.find_call(id).is_some_and(|(message, call)| {
+                let holder = &self.messages()[message];
+                holder.tool_calls()[call].function.name != *name
+                    || start.parent_message_id.as_ref().is_some_and(|parent| parent != holder.id())
+            });
+        let parent = start.parent_message_id.as_ref().and_then(|id| self.message(id));
+        let owner =
+            start.subagent_run_id.as_ref().or(parent.and_then(Message::subagent_run_id)).cloned();
+        let known = self.history.call_mut(id).filter(|_| !is_reused);
+        self.progress.open_call(id, known.is_some(), owner);
         if let Some((message, known)) = known {
             if known.function.name != *name {
                 let message =
                     format!("tool call {:?} was to {:?}", clip(id), clip(&known.function.name));
                 *warning = Some(Violation::new(Rule::IdConflict, "/toolCallName", message));
-                known.function.name.clone_from(name);
+                // One tool's arguments must never reach another.
+                known.function = FunctionCall::new(name, "");
             }
             merge(&mut known.metadata, start.metadata.as_deref());
             return Change::ToolCallUpdated { message };
@@ -136,7 +147,6 @@ impl Conversation {
     }
 
     pub(super) fn answer_call(&mut self, result: &ToolCallResult) -> Change {
-        self.progress.answer_call(&result.tool_call_id);
         if let Some((message, Message::Tool(known))) = self.history.message_mut(&result.message_id)
             && known.tool_call_id == result.tool_call_id
         {

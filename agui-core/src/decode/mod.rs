@@ -118,15 +118,14 @@ impl<E: Dialect> Payloads<E> {
     }
 
     pub fn end(&mut self, rest: &str) {
-        if rest.trim_ascii_start().starts_with('{')
-            && serde_json::from_str::<IgnoredAny>(rest).is_ok()
-        {
+        let is_object = rest.trim_ascii_start().starts_with('{');
+        if is_object && serde_json::from_str::<IgnoredAny>(rest).is_ok() {
             let message = "the stream ends without a blank line after its last event";
             self.queue
                 .report(Severity::Warning, Violation::new(Rule::UnterminatedFrame, "", message));
             self.push(rest);
         } else {
-            self.is_cut |= !rest.trim_ascii().is_empty();
+            self.is_cut |= is_object;
         }
         self.halves.give_up().for_each(|event| self.queue.push(event));
     }

@@ -8,6 +8,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
 use crate::content::{AudioPart, DocumentPart, ImagePart, MediaSource, Part, UrlSource, VideoPart};
+use crate::violation::clip;
 use crate::wire::{self, Members, Read, Reading, Record, Source, Tagged, Wire, record};
 use crate::{Rule, RunId, Violation};
 
@@ -37,7 +38,7 @@ impl Thinking {
             _ => return None,
         };
         *counter += u64::from(new.ends_with("_START"));
-        let id = format!("{}-thinking-{label}-{counter}", self.run_id);
+        let id = format!("{}-thinking-{label}-{counter}", clip(&self.run_id));
         let role = (new == "REASONING_MESSAGE_START").then_some(("role", "reasoning"));
         for (key, value) in [("type", new), ("messageId", &id)].into_iter().chain(role) {
             members.insert(key.into(), to_raw_value(value).ok()?);

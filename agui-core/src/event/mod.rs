@@ -38,17 +38,17 @@ macro_rules! events {
             $($optional)*
             /// The subagent that produced the event; absent for the agent itself.
             subagent_run_id: $crate::SubagentRunId = "subagentRunId",
-        ] $rest |event| event.subagent_run_id.as_ref());
+        ] $rest |event| (event.subagent_run_id.as_ref(), Some(&mut event.subagent_run_id)));
     };
     (@subagent $meta:tt $name:ident $short:ident $required:tt $optional:tt $rest:tt) => {
-        events!(@declare $meta $name $short $required $optional $rest |event| Some(&event.subagent_run_id));
+        events!(@declare $meta $name $short $required $optional $rest |_event| (Some(&_event.subagent_run_id), None));
     };
     (@run $meta:tt $name:ident $short:ident $required:tt $optional:tt $rest:tt) => {
-        events!(@declare $meta $name $short $required $optional $rest |_event| None);
+        events!(@declare $meta $name $short $required $optional $rest |_event| (None, None));
     };
 
     (@declare [$($meta:tt)*] $name:ident $short:ident [$($required:tt)*] [$($optional:tt)*] [$($rest:tt)*]
-        |$event:ident| $subagent:expr
+        |$event:ident| ($subagent:expr, $tag:expr)
     ) => {
         $crate::wire::record! {
             $($meta)*
@@ -72,6 +72,11 @@ macro_rules! events {
             pub(super) fn attribution(&self) -> Option<&$crate::SubagentRunId> {
                 let $event = self;
                 $subagent
+            }
+
+            pub(super) fn tag_mut(&mut self) -> Option<&mut Option<$crate::SubagentRunId>> {
+                let $event = self;
+                $tag
             }
         }
     };
@@ -133,6 +138,15 @@ macro_rules! event_union {
             #[must_use]
             pub fn with_timestamp(mut self, timestamp: i64) -> Self {
                 match &mut self { $( Self::$name(event) => event.timestamp = Some(timestamp), )* }
+                self
+            }
+
+            /// Attributes the event to a subagent, if its type allows that and it names none yet.
+            #[must_use]
+            pub fn attributed_to(mut self, subagent: &SubagentRunId) -> Self {
+                if let Some(tag) = match &mut self { $( Self::$name(event) => event.tag_mut(), )* } {
+                    tag.get_or_insert_with(|| subagent.clone());
+                }
                 self
             }
 

@@ -25,7 +25,7 @@ pub(crate) fn apply(
     patch: &[Operation],
     budget: &mut Budget,
 ) -> Result<(), Violation> {
-    let mut edit = Edit { document, budget, undo: Vec::new(), added: 0, removed: 0 };
+    let mut edit = Edit { document, budget, undo: Vec::new(), spent: 0, added: 0, removed: 0 };
     let result = patch
         .iter()
         .enumerate()
@@ -58,6 +58,8 @@ struct Edit<'a> {
     document: &'a mut Value,
     budget: &'a mut Budget,
     undo: Vec<Undo<'a>>,
+    /// The weight of all that the patch has copied or measured.
+    spent: usize,
     added: usize,
     removed: usize,
 }
@@ -84,7 +86,7 @@ impl<'a> Edit<'a> {
             Operation::Replace(replace) => self.put_copy(path, &replace.value, true),
             Operation::Copy(copy) => {
                 let value = find(self.document, &copy.from)?;
-                self.added = admit(self.budget, self.added, path, value)?;
+                self.added += admit(self.budget, &mut self.spent, path, value)?;
                 let value = value.clone();
                 self.put(path, value, false).map_err(|_| missing(path))
             }
@@ -103,7 +105,7 @@ impl<'a> Edit<'a> {
     }
 
     fn put_copy(&mut self, path: &'a str, value: &Value, replaces: bool) -> Result<(), Violation> {
-        self.added = admit(self.budget, self.added, path, value)?;
+        self.added += admit(self.budget, &mut self.spent, path, value)?;
         self.put(path, value.clone(), replaces).map_err(|_| missing(path))
     }
 
@@ -114,7 +116,9 @@ impl<'a> Edit<'a> {
             Some(rest) if rest.starts_with('/') => {
                 return Err(failure("a value cannot move into itself"));
             }
-            _ if levels(path) > levels(from) => check_depth(self.budget, path, value)?,
+            _ if levels(path) > levels(from) => {
+                _ = admit(self.budget, &mut self.spent, path, value)?
+            }
             _ => {}
         }
         let (place, value) = self.take(from)?;
@@ -181,13 +185,18 @@ impl<'a> Edit<'a> {
     }
 }
 
-/// Adds a new value to what the patch has added. Removals do not count against that sum, because
-/// the undo log still holds them.
-fn admit(budget: &Budget, added: usize, path: &str, value: &Value) -> Result<usize, Violation> {
+/// Checks a value that is about to go to `path`, and returns its weight. Removals earn nothing back,
+/// because the undo log still holds them.
+fn admit(
+    budget: &Budget,
+    spent: &mut usize,
+    path: &str,
+    value: &Value,
+) -> Result<usize, Violation> {
     check_depth(budget, path, value)?;
-    Some(added + weight(value))
-        .filter(|&added| added <= budget.max_weight)
-        .ok_or_else(|| too_large(budget))
+    let weight = weight(value);
+    *spent += weight;
+    if *spent > budget.max_weight { Err(too_large(budget)) } else { Ok(weight) }
 }
 
 fn check_depth(budget: &Budget, path: &str, value: &Value) -> Result<(), Violation> {

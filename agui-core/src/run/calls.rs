@@ -13,9 +13,8 @@ pub(crate) struct Calls {
 impl Calls {
     /// Returns whether the run had not started this call before.
     pub fn start(&mut self, id: &ToolCallId) -> bool {
-        let is_new = !self.is_answered.contains_key(id);
+        let is_new = self.is_answered.insert(id.clone(), false).is_none();
         if is_new {
-            self.is_answered.insert(id.clone(), false);
             self.order.push(id.clone());
         }
         is_new
@@ -25,8 +24,12 @@ impl Calls {
         self.is_answered.get_mut(id).into_iter().for_each(|is_answered| *is_answered = true);
     }
 
+    pub fn started(&self) -> impl Iterator<Item = &ToolCallId> {
+        self.order.iter()
+    }
+
     /// In the order that they were made.
     pub fn unanswered(&self) -> impl Iterator<Item = &ToolCallId> {
-        self.order.iter().filter(|id| !self.is_answered[*id])
+        self.started().filter(|id| !self.is_answered[*id])
     }
 }

@@ -14,7 +14,7 @@ type Owner = Option<SubagentRunId>;
 /// Judges expanded events. One that is refused changes nothing.
 #[derive(Debug)]
 pub(crate) struct RunState {
-    pub max_open: usize,
+    pub limits: Limits,
     stage: Stage,
     /// Each open item, with its place in the order of opening.
     open: HashMap<Item, u64>,
@@ -55,7 +55,7 @@ impl Entity {
 impl Default for RunState {
     fn default() -> Self {
         Self {
-            max_open: Limits::default().open_items,
+            limits: Limits::default(),
             stage: Stage::NotStarted,
             open: HashMap::default(),
             opened: 0,
@@ -104,7 +104,7 @@ impl RunState {
         let tag = event.subagent_run_id();
         match event {
             Event::RunStarted(started) => {
-                *self = Self { max_open: self.max_open, stage: Stage::Active, ..Self::default() };
+                *self = Self { limits: self.limits, stage: Stage::Active, ..Self::default() };
                 started.input.iter().for_each(|input| self.adopt(&input.messages));
             }
             Event::RunFinished(_) => {
@@ -235,9 +235,15 @@ impl RunState {
                 format_args!("{item} is already open"),
             ));
         }
-        if self.open.len() >= self.max_open {
-            let message = format_args!("{item} opens while {} items are open", self.max_open);
+        if self.open.len() >= self.limits.open_items {
+            let message =
+                format_args!("{item} opens while {} items are open", self.limits.open_items);
             return Err(Violation::new(Rule::TooManyOpen, item.kind.pointer(), message));
+        }
+        if item.id.len() > self.limits.id_size {
+            let message =
+                format_args!("the id of {item} is longer than {} bytes", self.limits.id_size);
+            return Err(Violation::new(Rule::IdTooLong, item.kind.pointer(), message));
         }
         self.opened += 1;
         self.open.insert(item, self.opened);

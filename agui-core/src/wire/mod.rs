@@ -17,7 +17,9 @@ use serde::ser::SerializeMap;
 
 pub(crate) use self::declare::*;
 pub(crate) use self::members::{Members, malformed, read_object, read_tagged};
-pub(crate) use self::reading::{JsonText, Reading, Seed, Source, read_plain, read_text};
+pub(crate) use self::reading::{
+    JsonText, Reading, Seed, Source, read_plain, read_request, read_text,
+};
 pub(crate) use self::scalars::{MAX_SAFE_INTEGER, is_object, read_list, read_str};
 pub(crate) use self::value::Plain;
 use crate::Violation;
@@ -103,4 +105,10 @@ macro_rules! to_json {
     )*};
 }
 
-to_json!(crate::Event, crate::compact::Event, crate::Message, crate::RunInput);
+to_json!(
+    crate::Event,
+    crate::compact::Event,
+    crate::compact::Request,
+    crate::Message,
+    crate::RunInput
+);

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 
 use super::{Read, Wire, surrogate};
 use crate::violation::clip;
-use crate::{Rule, Violation};
+use crate::{Limits, Rule, Violation};
 
 /// What is known about the deserializer.
 pub(crate) trait Source: Sized {
@@ -182,6 +182,21 @@ pub(crate) fn read_text<T: Wire>(json: &str, cx: &mut Reading<JsonText>) -> Read
         return read_text(&repaired, cx);
     }
     Err(explain(json, &error, cx.failure.take()))
+}
+
+/// Reads the body of a request, which may start with a byte-order mark, and returns its warnings too.
+pub(crate) fn read_request<T: Wire>(
+    json: &str,
+    limits: &Limits,
+) -> Result<(T, Vec<Violation>), Violation> {
+    let mut cx = Reading::new(limits.depth);
+    let request = read_text(json.strip_prefix('\u{feff}').unwrap_or(json), &mut cx)?;
+    Ok((
+        request.ok_or_else(|| {
+            Violation::new(Rule::UnknownMember, "", "a request of an unknown kind")
+        })?,
+        cx.warnings,
+    ))
 }
 
 fn explain(json: &str, error: &serde_json::Error, failure: Option<Violation>) -> Violation {

@@ -32,7 +32,7 @@ fn a_call_without_an_id_ends_the_oldest_of_its_name() {
         r#"{"type":"text_delta","delta":"b"}"#,
         r#"{"type":"finish","reason":"stop"}"#,
     ]);
-    assert_eq!(texts(&report), ["a😀", r#"{"ok":true}"#, "b"]);
+    assert_eq!(texts(&report), ["a😀", r#"{"ok":true}"#, "", "", "b"]);
     let arguments: Vec<_> = report.conversation.messages()[0]
         .tool_calls()
         .iter()
@@ -71,6 +71,12 @@ fn each_ending_is_kept_apart() {
         read(&[r#"{"type":"finish","reason":"interrupt"}"#]).ending,
         Ending::Interrupted(_)
     ));
+
+    let unended =
+        read(&[r#"{"type":"tool_start","name":"pay"}"#, r#"{"type":"finish","reason":"stop"}"#]);
+    assert!(
+        matches!(unended.ending, Ending::Success { pending_tool_calls, .. } if pending_tool_calls.is_empty())
+    );
 
     let failed = read(&[
         r#"{"type":"error","message":"Slow down.","code":"RATE_LIMIT"}"#,

@@ -1,6 +1,6 @@
 use agui_core::event::{ActivitySnapshot, EntityKind, RunFinished, RunStarted, ToolCallStart};
 use agui_core::message::{AssistantMessage, FunctionCall, ToolCall};
-use agui_core::outcome::Outcome;
+use agui_core::outcome::{Outcome, Success};
 use agui_core::patch::Operation;
 use agui_core::{Change, Conversation, Ending, Event, Message, Rule, RunInput, Status};
 use agui_testkit::strategy;
@@ -101,6 +101,59 @@ fn a_reopened_call_appends_within_a_run_and_starts_over_in_a_later_one() {
     };
     assert_eq!(arguments(&[]), "[1[2]");
     assert_eq!(arguments(&[finished(), started()]), "[2]");
+}
+
+#[test]
+fn only_whole_unanswered_calls_are_offered_with_their_own_arguments() {
+    let offered = |events: &[&[Event]]| match consume(events.concat()).ending {
+        Ending::Success { pending_tool_calls, .. } => Vec::from_iter(
+            pending_tool_calls
+                .iter()
+                .map(|call| format!("{}({})", call.function.name, call.function.arguments)),
+        ),
+        other => panic!("{other}"),
+    };
+    let (first, result, end) =
+        (call("c", "m", "1"), Event::tool_call_result("r", "c", ""), Event::tool_call_end("c"));
+    let named = RunFinished::new("t", "r").outcome(Success::new().pending_tool_call_ids(["c"]));
+    assert_eq!(offered(&[&first, &[result.clone(), named.into()]]), [""; 0]);
+    assert_eq!(offered(&[&first, &[result], &call("c", "next", "2"), &[finished()]]), ["f(2)"]);
+    assert_eq!(
+        offered(&[
+            &first,
+            &[finished(), started(), Event::tool_call_start("c", "g"), end.clone(), finished()]
+        ]),
+        ["g()"]
+    );
+
+    let begun = [
+        Event::subagent_started("s", "helper"),
+        first[0].clone().attributed_to(&"s".into()),
+        first[1].clone(),
+    ];
+    let failure = Event::subagent_error("s", "No.");
+    assert_eq!(offered(&[&begun, &[failure.clone(), end.clone(), finished()]]), [""; 0]);
+    assert_eq!(offered(&[&begun, &[end, failure, finished()]]), [""; 0]);
+}
+
+#[test]
+fn unanswered_calls_are_listed_and_dropped() {
+    let mut conversation = Conversation::from_iter([
+        calling("a", "c"),
+        Message::tool("r", "c", ""),
+        calling("b", "c"),
+        calling("d", "e"),
+    ]);
+    conversation.apply(&Event::text_message_content("d", "kept"));
+    assert_eq!(
+        Vec::from_iter(conversation.unanswered_tool_calls().map(|call| &call.id)),
+        ["c", "e"]
+    );
+    conversation.drop_unanswered_tool_calls();
+    assert_eq!(
+        (ids(conversation.messages()), conversation.unanswered_tool_calls().count()),
+        (vec!["a", "r", "d"], 0)
+    );
 }
 
 #[test]

@@ -40,6 +40,7 @@ fn each_breach_is_rejected_at_its_event() {
             vec![StepStarted::new("s").subagent_run_id("a").into(), Event::step_finished("s")],
         ),
         (Rule::NotOpen, vec![Event::subagent_error("s", "no")]),
+        (Rule::IdTooLong, vec![Event::text_message_start("m".repeat(20_000))]),
         (Rule::LeftOpen, vec![Event::tool_call_start("c", "f"), finished()]),
         (Rule::LeftOpen, vec![subagent.clone(), finished()]),
         (Rule::SubagentReused, vec![subagent.clone(), Event::subagent_finished("s"), subagent]),

@@ -36,12 +36,9 @@ fn text_after_a_tool_call_is_a_new_message() {
 
 #[test]
 fn a_final_text_adds_only_what_is_missing() {
-    for (deltas, whole, expected) in [
-        (&["a", "", "b"][..], "ab", "ab"),
-        (&["a"], "ab", "ab"),
-        (&[], "ab", "ab"),
-        (&["x"], "ab", "x"),
-    ] {
+    for (deltas, whole, expected) in
+        [(&["a", "", "b"][..], "ab", "ab"), (&["a"], "ab", "ab"), (&[], "ab", "ab")]
+    {
         let (events, report) = produce(|run| {
             deltas.iter().for_each(|&delta| run.text(delta).unwrap());
             run.final_text(whole).unwrap();
@@ -49,6 +46,17 @@ fn a_final_text_adds_only_what_is_missing() {
         assert_eq!(texts(&report), [expected]);
         assert!(!events.iter().any(Event::is_empty_delta));
     }
+}
+
+#[test]
+fn a_final_text_that_was_not_streamed_is_never_lost() {
+    let (_, report) = produce(|run| {
+        run.text("Let me look.").unwrap();
+        run.send(Event::tool_call_start("c", "f")).unwrap();
+        run.text("x").unwrap();
+        run.final_text("The answer.").unwrap();
+    });
+    assert_eq!(texts(&report), ["Let me look.", "", "x", "The answer."]);
 }
 
 #[test]

@@ -136,6 +136,13 @@ impl FrameDecoder {
         (state.fields.has_data && !state.has_failed).then(|| state.fields.frame(None).into())
     }
 
+    /// Prepares for a new connection: drops what is unfinished, and keeps the last id and the retry time.
+    pub fn reconnect(&mut self) {
+        let old = mem::take(self).state;
+        self.state.max_size = old.max_size;
+        (self.state.fields.id, self.state.fields.retry) = (old.fields.id, old.fields.retry);
+    }
+
     /// What to send as `Last-Event-ID` on reconnecting: the id as of the last whole frame.
     pub fn last_event_id(&self) -> &str {
         &self.state.fields.id

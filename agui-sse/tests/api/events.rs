@@ -48,7 +48,7 @@ fn a_last_event_without_its_blank_line_counts_only_if_it_is_whole() {
         report(Consumer::new(), [&body[..], br#"data: {"type":"RUN_ERR"#]).ending,
         Ending::Truncated
     );
-    assert!(report(Consumer::new(), [&body[..], b": bye"]).ending.is_success());
+    assert!(report(Consumer::new(), [&body[..], b": bye\ndata: [DONE]"]).ending.is_success());
 }
 
 #[test]

@@ -160,4 +160,7 @@ fn an_unfinished_frame_is_handed_over_and_does_not_move_the_last_id() {
     let rest = decoder.unfinished().unwrap();
     assert_eq!((rest.data(), rest.id()), ("b\nc", "2"));
     assert_eq!((decoder.last_event_id(), decoder.retry()), ("1", Some(Duration::from_millis(250))));
+
+    decoder.reconnect();
+    assert_eq!(decode_with(&mut decoder, [&b"data: new\n\n"[..]]).0, [["message", "new", "1"]]);
 }

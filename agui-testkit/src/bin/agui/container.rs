@@ -26,13 +26,58 @@ impl Container {
         Self { format: Format::Unknown(Vec::new()), max_size }
     }
 
-    pub fn push(&mut self, chunk: &[u8], each: &mut impl FnMut(&str)) -> Result<(), Violation> {
-        let max_size = self.max_size;
+    pub fn push(&mut self, mut chunk: &[u8], each: &mut impl FnMut(&str)) -> Result<(), Violation> {
+        while matches!(self.format, Format::Unknown(_) | Format::HttpHead { .. }) {
+            let Some(&byte) = chunk.split_off_first() else { return Ok(()) };
+            if let Some(start) = self.sniff(byte)? {
+                self.push_body(&start, each)?;
+            }
+        }
+        self.push_body(chunk, each)
+    }
+
+    /// Once the format is known, returns the bytes of the body that it took to tell.
+    fn sniff(&mut self, byte: u8) -> Result<Option<Vec<u8>>, Violation> {
+        match &mut self.format {
+            Format::HttpHead { is_blank: true } if byte == b'\n' => {
+                self.format = Format::Unknown(Vec::new())
+            }
+            Format::HttpHead { is_blank } if byte != b'\r' => *is_blank = byte == b'\n',
+            Format::Unknown(seen) => {
+                seen.push(byte);
+                match &seen[..] {
+                    BOM | [b' ' | b'\t' | b'\r' | b'\n'] => seen.clear(),
+                    [0xff, 0xfe] | [0xfe, 0xff] | [0, _] | [_, 0] => {
+                        let message = "the file is UTF-16 or binary; save it as UTF-8";
+                        return Err(Violation::new(Rule::InvalidJson, "", message));
+                    }
+                    b"HTTP/" => self.format = Format::HttpHead { is_blank: false },
+                    [first, _, _, _, _] => {
+                        let sse = FrameDecoder::new()
+                            .with_max_size(self.max_size.saturating_add("data: ".len()));
+                        let format = if b"{[".contains(first) {
+                            Format::Json(JsonValues::default())
+                        } else {
+                            Format::Sse(sse)
+                        };
+                        let start = std::mem::take(seen);
+                        self.format = format;
+                        return Ok(Some(start));
+                    }
+                    _ => {}
+                }
+            }
+            _ => {}
+        }
+        Ok(None)
+    }
+
+    fn push_body(&mut self, chunk: &[u8], each: &mut impl FnMut(&str)) -> Result<(), Violation> {
         let too_large = || {
             Violation::new(
                 Rule::EventTooLarge,
                 "",
-                format!("the event is larger than {max_size} bytes"),
+                format!("the event is larger than {} bytes", self.max_size),
             )
         };
         match &mut self.format {
@@ -41,45 +86,16 @@ impl Container {
                 while let Some(frame) = frames.next_frame().map_err(|_| too_large())? {
                     each(frame.data);
                 }
-                Ok(())
             }
             Format::Json(values) => {
                 values.push(chunk, each);
-                if values.value.len() > max_size { Err(too_large()) } else { Ok(()) }
+                if values.value.len() > self.max_size {
+                    return Err(too_large());
+                }
             }
-            Format::HttpHead { is_blank } => {
-                let end = chunk.iter().position(|&byte| {
-                    byte != b'\r' && std::mem::replace(is_blank, byte == b'\n') && byte == b'\n'
-                });
-                let Some(end) = end else { return Ok(()) };
-                self.format = Format::Unknown(Vec::new());
-                self.push(&chunk[end + 1..], each)
-            }
-            Format::Unknown(seen) => {
-                let mut seen = std::mem::take(seen);
-                seen.extend_from_slice(chunk);
-                let start = seen.strip_prefix(BOM).unwrap_or(&seen).trim_ascii_start();
-                self.format = match start {
-                    [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, _, ..] | [_, 0, ..] => {
-                        return Err(Violation::new(
-                            Rule::InvalidJson,
-                            "",
-                            "the file is UTF-16 or binary; save it as UTF-8",
-                        ));
-                    }
-                    _ if start.len() < "HTTP/".len() => {
-                        self.format = Format::Unknown(start.into());
-                        return Ok(());
-                    }
-                    [b'{' | b'[', ..] => Format::Json(JsonValues::default()),
-                    _ if start.starts_with(b"HTTP/") => Format::HttpHead { is_blank: false },
-                    _ => Format::Sse(
-                        FrameDecoder::new().with_max_size(max_size.saturating_add("data: ".len())),
-                    ),
-                };
-                self.push(start, each)
-            }
+            Format::Unknown(_) | Format::HttpHead { .. } => {}
         }
+        Ok(())
     }
 
     /// A payload that the recording began and did not end. In SSE, a whole one only lacks its blank line.

@@ -39,9 +39,6 @@ impl Source {
     }
 }
 
-/// A whole text file, without the byte-order mark that some editors add.
 pub fn read_text(path: &Path) -> Result<String> {
-    let text =
-        std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(text.trim_start_matches('\u{feff}').into())
+    std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
 }
