@@ -1,7 +1,7 @@
 //! The `agui` command, run as a user runs it.
 
-use std::io::Write;
-use std::process::{Command, Stdio};
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 
@@ -117,4 +117,43 @@ fn replay_starts_from_the_input() {
 fn text_for_a_person_cannot_drive_the_terminal() {
     let (_, out, _) = agui(&["replay", "-"], sse(&run()));
     assert_eq!(out, "assistant:\n  é \"}\" \\u{1b}[2J\\\nsuccess\n");
+}
+
+/// A running `agui mock`, and its URL.
+struct Mock(Child, String);
+
+impl Mock {
+    fn start(options: &[&str]) -> Self {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_agui"));
+        let mut child = command
+            .args(["mock", "--port", "0"])
+            .args(options)
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let url = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        Self(child, url)
+    }
+}
+
+impl Drop for Mock {
+    fn drop(&mut self) {
+        _ = self.0.kill();
+        _ = self.0.wait();
+    }
+}
+
+#[tokio::test]
+async fn the_mock_shows_text_a_tool_call_and_a_component_in_both_dialects() {
+    for dialect in ["ag-ui", "compact"] {
+        let mock = Mock::start(&["--dialect", dialect, "--pace", "0"]);
+        assert!(mock.1.starts_with("http://127.0.0.1:"));
+        let client = agui_client::Client::new(&mock.1).unwrap();
+        let mut thread = if dialect == "compact" { client.compact() } else { client }.thread();
+        let outcome = thread.send("Hi").await.unwrap().finish().await;
+        assert!(outcome.ending.is_success() && outcome.warnings.is_empty());
+        let roles: Vec<_> =
+            thread.conversation().messages().iter().map(|message| message.kind()).collect();
+        assert_eq!(roles, ["user", "assistant", "tool", "activity", "assistant"]);
+    }
 }

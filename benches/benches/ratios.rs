@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use agui_benches::jobs::CODEC;
+use agui_benches::jobs::{CODEC, serve};
 use agui_benches::race::{Contestant, race};
 use agui_benches::workload::{Cut, Workload};
 use clap::Parser;
@@ -48,6 +48,18 @@ fn main() -> ExitCode {
                 let row = Row { job: job.name, workload: &workload.name, cut, events };
                 all_agree &= options.report(&row, (job.contestants)(&chunks));
             }
+        }
+    }
+    for workload in
+        workloads.iter().take(options.files.len().max(1)).filter(|_| options.wants("serve"))
+    {
+        for streams in [1, 100] {
+            let (events, contestants) = serve::contestants(workload, streams);
+            let name = format!("{}-x{streams}", workload.name);
+            all_agree &= options.report(
+                &Row { job: "serve", workload: &name, cut: Cut::Event, events },
+                contestants,
+            );
         }
     }
     if all_agree { ExitCode::SUCCESS } else { ExitCode::FAILURE }

@@ -1,5 +1,6 @@
 //! Workloads, and the contestants that the `ratios` and `codec` benchmarks run on them.
 
+pub mod http;
 pub mod jobs;
 pub mod race;
 pub mod workload;

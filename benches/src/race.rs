@@ -12,6 +12,11 @@ pub struct Answer {
 }
 
 impl Answer {
+    /// Whether this run is the check, and is not timed.
+    pub fn is_checked(&self) -> bool {
+        self.hasher.is_some()
+    }
+
     /// Takes one result.
     #[inline]
     pub fn add(&mut self, text: impl AsRef<[u8]>) {

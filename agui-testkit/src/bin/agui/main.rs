@@ -2,6 +2,7 @@
 
 mod container;
 mod frames;
+mod mock;
 mod replay;
 mod source;
 mod terminal;
@@ -19,6 +20,13 @@ use clap::Parser;
 enum Command {
     Frames(frames::Options),
     Replay(replay::Options),
+    Mock(mock::Options),
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Dialect {
+    AgUi,
+    Compact,
 }
 
 /// An error that is the input's fault, rather than the user's or the machine's.
@@ -37,6 +45,7 @@ fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Frames(options) => frames::run(&options),
         Command::Replay(options) => replay::run(&options),
+        Command::Mock(options) => mock::run(&options),
     };
     result.unwrap_or_else(|error| {
         // A reader such as `head` has seen enough.

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::container::Container;
 use crate::source::{Source, read_text};
-use crate::{BadInput, terminal};
+use crate::{BadInput, Dialect, terminal};
 
 /// Read a recorded stream as a client would, and print the conversation.
 ///
@@ -29,12 +29,6 @@ pub struct Options {
     /// What the stream speaks.
     #[arg(long, value_enum, default_value = "ag-ui")]
     from: Dialect,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Dialect {
-    AgUi,
-    Compact,
 }
 
 pub fn run(options: &Options) -> Result<ExitCode> {

@@ -1,0 +1,35 @@
+//! Calls an AG-UI agent over HTTP, and keeps the conversation.
+//!
+//! ```no_run
+//! # async fn example() -> Result<(), agui_client::Error> {
+//! use agui_core::Event;
+//!
+//! let mut thread = agui_client::Client::new("http://localhost:3000/agent")?.thread();
+//! let mut run = thread.send("Hi").await?;
+//! while let Some(event) = run.next().await {
+//!     if let Event::TextMessageContent(text) = event? { print!("{}", text.delta); }
+//! }
+//! println!("\n{}", run.finish().await.ending);
+//! # Ok(()) }
+//! ```
+//!
+//! A [`Client`] knows an endpoint, a [`Thread`] keeps history and state across turns, and a [`Run`]
+//! is one answer as it streams.
+
+mod client;
+mod connection;
+mod error;
+mod run;
+mod thread;
+
+pub use reqwest;
+
+pub use self::client::Client;
+pub use self::connection::StopHandle;
+pub use self::error::Error;
+pub use self::run::{Outcome, Run};
+pub use self::thread::Thread;
+
+fn new_id<T: From<String>>() -> T {
+    uuid::Uuid::new_v4().to_string().into()
+}

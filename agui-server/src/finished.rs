@@ -1,0 +1,64 @@
+//! What the finish hook is given.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use agui_core::outcome::{Interrupt, TokenUsage};
+use agui_core::{Conversation, Message, MessageId, RunId, Status, ThreadId};
+use axum::http::request::Parts;
+
+use crate::AgentError;
+
+/// A run that has ended, in whatever way.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Finished {
+    /// The conversation that the run belongs to, as the client named it.
+    pub thread_id: ThreadId,
+    /// The run, as the client named it.
+    pub run_id: RunId,
+    /// How it ended.
+    pub outcome: RunOutcome,
+    /// The input's messages and state, with all that the agent wrote and each message's status.
+    pub conversation: Conversation,
+    /// The tokens that the agent reported.
+    pub usage: Vec<TokenUsage>,
+    /// From the start of the run to the first piece of text, reasoning, arguments or an activity.
+    pub time_to_first_token: Option<Duration>,
+    /// From the start of the run to its end.
+    pub duration: Duration,
+    /// The request's headers and extensions.
+    pub request: Arc<Parts>,
+    pub(crate) input_ids: HashSet<MessageId>,
+}
+
+impl Finished {
+    /// The messages that this run added, each with its status.
+    pub fn new_messages(&self) -> impl Iterator<Item = (&Message, Status)> {
+        let added = self
+            .conversation
+            .messages()
+            .iter()
+            .filter(|message| !self.input_ids.contains(message.id()));
+        added.map(|message| (message, self.conversation.status(message)))
+    }
+}
+
+/// How a run ended, as the server saw it.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum RunOutcome {
+    /// The agent returned `Ok`.
+    Success,
+    /// The agent returned `Ok`, and waits for answers to these.
+    Interrupted(Vec<Interrupt>),
+    /// The server cancelled the run, or is shutting down.
+    Cancelled,
+    /// The agent returned an error, or panicked.
+    Failed(AgentError),
+    /// The client left.
+    Disconnected,
+    /// The client stopped reading.
+    Stalled,
+}

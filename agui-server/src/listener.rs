@@ -1,0 +1,65 @@
+//! The two socket settings that a stream needs, and that a service cannot reach.
+
+use std::io;
+use std::net::SocketAddr;
+use std::pin::Pin;
+use std::time::Duration;
+
+use tokio::net::{TcpListener, TcpStream, ToSocketAddrs};
+use tokio_io_timeout::TimeoutWriter;
+
+use crate::endpoint::STALL_TIMEOUT;
+
+/// Binds a [`Listener`] for `axum::serve`.
+pub async fn listen(address: impl ToSocketAddrs) -> io::Result<Listener> {
+    TcpListener::bind(address).await.map(Listener::from)
+}
+
+/// A TCP listener whose connections send small writes at once, and close when the peer stops reading.
+///
+/// With a plain `TcpListener`, Nagle's algorithm can hold a token back for 40 ms, and a stalled
+/// client keeps its socket after its run has been ended. For `ConnectInfo`, add axum's `tap_io(|_| ())`.
+#[derive(Debug)]
+pub struct Listener {
+    inner: TcpListener,
+    stall_timeout: Duration,
+}
+
+impl From<TcpListener> for Listener {
+    fn from(inner: TcpListener) -> Self {
+        Self { inner, stall_timeout: STALL_TIMEOUT }
+    }
+}
+
+impl Listener {
+    /// Closes a connection that accepts no byte for this long. The default is 60 s.
+    #[must_use]
+    pub fn stall_timeout(mut self, timeout: Duration) -> Self {
+        self.stall_timeout = crate::endpoint::schedulable(timeout);
+        self
+    }
+
+    /// The address that it is bound to.
+    pub fn local_addr(&self) -> io::Result<SocketAddr> {
+        self.inner.local_addr()
+    }
+}
+
+impl axum::serve::Listener for Listener {
+    type Io = Pin<Box<TimeoutWriter<TcpStream>>>;
+    type Addr = SocketAddr;
+
+    async fn accept(&mut self) -> (Self::Io, SocketAddr) {
+        let (stream, address) = axum::serve::Listener::accept(&mut self.inner).await;
+        if let Err(error) = stream.set_nodelay(true) {
+            tracing::debug!(%error, "could not set TCP_NODELAY");
+        }
+        let mut stream = TimeoutWriter::new(stream);
+        stream.set_timeout(Some(self.stall_timeout));
+        (Box::pin(stream), address)
+    }
+
+    fn local_addr(&self) -> io::Result<SocketAddr> {
+        self.local_addr()
+    }
+}

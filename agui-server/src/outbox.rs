@@ -1,0 +1,146 @@
+//! The bytes that wait for the connection, and the clocks that watch them.
+
+use std::task::{Poll, Waker};
+
+use agui_core::{Event, compact};
+use agui_sse::{HEARTBEAT, encode_event};
+use bytes::Bytes;
+use tokio::time::Instant;
+
+use crate::endpoint::{Dialect, Settings};
+use crate::merge::Merger;
+
+#[derive(Debug)]
+pub(crate) struct Outbox {
+    settings: Settings,
+    merger: Option<Box<Merger>>,
+    queue: Queue,
+    link: Link,
+    reader: Option<Waker>,
+    /// When the queue last became empty or stopped being so: the start of a silence or of a stall.
+    since: Instant,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Link {
+    Open,
+    /// The last event is queued.
+    Closing,
+    Disconnected,
+    Stalled,
+}
+
+#[derive(Debug)]
+struct Queue {
+    bytes: Vec<u8>,
+    /// The reader takes the whole buffer, so an idle stream holds none. This sizes the next.
+    last_len: usize,
+    compact: Option<Box<compact::Writer>>,
+}
+
+impl Queue {
+    #[inline]
+    fn encode(&mut self, event: &Event) {
+        if self.bytes.capacity() == 0 {
+            self.bytes.reserve(self.last_len + 256);
+        }
+        match &mut self.compact {
+            None => encode_event(event, &mut self.bytes),
+            Some(writer) => {
+                writer.push(event);
+                writer.drain().for_each(|event| encode_event(&event, &mut self.bytes));
+            }
+        }
+    }
+}
+
+impl Outbox {
+    pub fn new(settings: Settings, now: Instant) -> Self {
+        let compact = (settings.dialect == Dialect::Compact).then(Box::default);
+        let merger = settings.merge_window.map(|window| Box::new(Merger::new(window)));
+        let queue = Queue { bytes: Vec::new(), last_len: 0, compact };
+        Self { settings, merger, queue, link: Link::Open, reader: None, since: now }
+    }
+
+    pub fn link(&self) -> Link {
+        self.link
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.queue.bytes.is_empty()
+    }
+
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.queue.bytes.len() >= self.settings.queue_size
+    }
+
+    #[inline]
+    pub fn push(&mut self, event: Event, now: Instant) {
+        self.append(now, |queue, merger| match merger {
+            None => queue.encode(&event),
+            Some(merger) => merger.push(event, now, |event| queue.encode(event)),
+        });
+    }
+
+    /// When a merged delta is due, if one is held.
+    #[inline]
+    pub fn merge_deadline(&self) -> Option<Instant> {
+        self.merger.as_ref()?.deadline()
+    }
+
+    /// Does what is due, and says when to call again.
+    pub fn tick(&mut self, now: Instant) -> Instant {
+        let Settings { heartbeat, stall_timeout, .. } = self.settings;
+        self.append(now, |queue, merger| {
+            merger.into_iter().for_each(|merger| merger.tick(now, |event| queue.encode(event)))
+        });
+        if self.is_empty() && now >= self.since + heartbeat {
+            self.append(now, |queue, _| queue.bytes.extend_from_slice(HEARTBEAT));
+        } else if !self.is_empty() && now >= self.since + stall_timeout {
+            self.set_link(Link::Stalled);
+        }
+        // The queue may fill or empty without another tick, which starts the other clock.
+        let (running, other) =
+            if self.is_empty() { (heartbeat, stall_timeout) } else { (stall_timeout, heartbeat) };
+        let next = (self.since + running).min(now + other);
+        self.merge_deadline().map_or(next, |due| due.min(next))
+    }
+
+    pub fn set_link(&mut self, link: Link) {
+        if matches!(self.link, Link::Open | Link::Closing) {
+            self.link = link;
+        }
+        if link != Link::Closing {
+            self.queue.bytes = Vec::new();
+        }
+        self.reader.take().into_iter().for_each(Waker::wake);
+    }
+
+    /// Takes all that is queued, or `None` when nothing more will come.
+    pub fn poll_take(&mut self, waker: &Waker) -> Poll<Option<Bytes>> {
+        if !self.is_empty() {
+            self.since = Instant::now();
+            self.queue.last_len = self.queue.bytes.len().min(self.settings.queue_size);
+            return Poll::Ready(Some(std::mem::take(&mut self.queue.bytes).into()));
+        }
+        if self.link != Link::Open {
+            return Poll::Ready(None);
+        }
+        self.reader = Some(waker.clone());
+        Poll::Pending
+    }
+
+    #[inline]
+    fn append(&mut self, now: Instant, write: impl FnOnce(&mut Queue, Option<&mut Merger>)) {
+        if self.link != Link::Open {
+            return;
+        }
+        let was_empty = self.is_empty();
+        write(&mut self.queue, self.merger.as_deref_mut());
+        if was_empty && !self.is_empty() {
+            self.since = now;
+            self.reader.take().into_iter().for_each(Waker::wake);
+        }
+    }
+}

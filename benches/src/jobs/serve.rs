@@ -1,0 +1,135 @@
+//! An agent's deltas to bytes on loopback sockets. The answer is the deltas of each stream.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use ag_ui::axum::RouterExt;
+use agui_core::Event;
+use axum::response::sse;
+use axum::{Json, Router, routing};
+use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
+use serde::Serialize;
+use serde_json::Value;
+use tokio::runtime;
+
+use crate::http;
+use crate::race::Contestant;
+use crate::workload::Workload;
+
+type Deltas = Arc<[String]>;
+
+/// The number of events in all, and the servers. Each of `streams` gets the workload's text deltas.
+pub fn contestants(workload: &Workload, streams: usize) -> (usize, Vec<Contestant<'static>>) {
+    let mut deltas = Vec::new();
+    super::decode::events(std::slice::from_ref(&workload.body), |event| {
+        deltas.extend(event.delta().filter(|delta| !delta.is_empty()).map(ToString::to_string));
+    });
+    deltas.truncate(200_000 / streams);
+    let deltas = Deltas::from(deltas);
+    let apps = [
+        ("agui", ours(deltas.clone())),
+        ("axum", plain_axum(deltas.clone())),
+        ("ag-ui", Router::new().route_agui("/", AgUiAgent(deltas.clone()))),
+    ];
+    ((deltas.len() + 4) * streams, apps.map(|(name, app)| contestant(name, app, streams)).into())
+}
+
+/// The server has a runtime with one worker, and the client has the benchmark's thread.
+fn contestant(name: &'static str, app: Router, streams: usize) -> Contestant<'static> {
+    let server =
+        runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+    let listener = server.block_on(agui_server::listen("127.0.0.1:0")).unwrap();
+    let address = listener.local_addr().unwrap();
+    server.spawn(axum::serve(listener, app).into_future());
+    let client = runtime::Builder::new_current_thread().enable_all().build().unwrap();
+
+    Contestant::new(name, move |answer| {
+        let _keeps_running = &server;
+        if !answer.is_checked() {
+            let read = |_| async { http::discard(http::post(address, "/").await).await };
+            return client
+                .block_on(join_all((0..streams).map(read)))
+                .into_iter()
+                .for_each(|length| answer.add(length.to_le_bytes()));
+        }
+        let http = reqwest::Client::builder().no_proxy().build().unwrap();
+        let request = || {
+            http.post(format!("http://{address}/"))
+                .header("content-type", "application/json")
+                .body(http::INPUT)
+        };
+        for body in client.block_on(join_all(
+            (0..streams).map(|_| async { request().send().await?.bytes().await }),
+        )) {
+            let body = body.unwrap();
+            let mut run = agui_sse::RunDecoder::new().read(&body[..]);
+            for update in &mut run {
+                if let Event::TextMessageContent(text) = update.unwrap().event {
+                    answer.add(text.delta.as_str());
+                }
+            }
+            assert!(run.finish().unwrap().ending.is_success());
+        }
+    })
+}
+
+fn ours(deltas: Deltas) -> Router {
+    let agent = move |_, run: agui_server::Run| {
+        let deltas = deltas.clone();
+        async move {
+            let mut text = run.text().await?;
+            for delta in deltas.iter() {
+                text.push(delta).await?;
+            }
+            Ok(())
+        }
+    };
+    Router::new().route("/", agui_server::endpoint(agent))
+}
+
+/// What a hand-written server does, at its cheapest: borrowed fields, no channel and no checks.
+fn plain_axum(deltas: Deltas) -> Router {
+    #[derive(Serialize)]
+    #[serde(tag = "type", rename_all = "SCREAMING_SNAKE_CASE", rename_all_fields = "camelCase")]
+    enum Plain<'a> {
+        RunStarted { thread_id: &'a str, run_id: &'a str },
+        TextMessageStart { message_id: &'a str },
+        TextMessageContent { message_id: &'a str, delta: &'a str },
+        TextMessageEnd { message_id: &'a str },
+        RunFinished { thread_id: &'a str, run_id: &'a str },
+    }
+    let handler = async move |Json(_): Json<Value>| {
+        let (thread_id, run_id, message_id) = ("t", "r", "3f2c8a1e-7b4d-4c9a-9e51-0d6f2b8c4a77");
+        let events = stream::iter(0..deltas.len() + 4).map(move |index| {
+            let event = match index {
+                0 => Plain::RunStarted { thread_id, run_id },
+                1 => Plain::TextMessageStart { message_id },
+                _ if index < deltas.len() + 2 => {
+                    Plain::TextMessageContent { message_id, delta: &deltas[index - 2] }
+                }
+                _ if index == deltas.len() + 2 => Plain::TextMessageEnd { message_id },
+                _ => Plain::RunFinished { thread_id, run_id },
+            };
+            Ok::<_, Infallible>(sse::Event::default().data(serde_json::to_string(&event).unwrap()))
+        });
+        sse::Sse::new(events)
+    };
+    Router::new().route("/", routing::post(handler))
+}
+
+struct AgUiAgent(Deltas);
+
+impl ag_ui::server::Agent for AgUiAgent {
+    type State = Value;
+
+    async fn run(
+        &self,
+        context: &mut ag_ui::server::RunContext<Value>,
+    ) -> ag_ui::server::Result<ag_ui::RunOutcome> {
+        let mut message = context.assistant_message()?;
+        self.0.iter().try_for_each(|delta| message.delta(delta))?;
+        message.end()?;
+        Ok(ag_ui::RunOutcome::Success)
+    }
+}

@@ -1,0 +1,49 @@
+//! agui against other implementations and real infrastructure. `interop/run` installs those.
+
+mod differential;
+mod nginx;
+mod official_client;
+mod pydantic_ai;
+
+use std::process::Stdio;
+
+use axum::Router;
+use serde_json::Value;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{Child, Command};
+
+/// Serves `app` on loopback, and returns its origin.
+async fn serve(app: Router) -> String {
+    let listener = agui_server::listen("127.0.0.1:0").await.unwrap();
+    let origin = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, app).into_future());
+    origin
+}
+
+/// Starts a server that prints its URL first. Dropping the child stops it.
+async fn spawn_server(command: &mut Command) -> (Child, String) {
+    let mut child = command.stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
+    let url = BufReader::new(child.stdout.as_mut().unwrap()).lines().next_line().await.unwrap();
+    (child, url.expect("the server did not start"))
+}
+
+/// Runs a script with `input` on standard input, and returns its JSON lines.
+async fn node(arguments: &[&str], input: &str) -> Vec<Value> {
+    let mut child = Command::new("node")
+        .args(arguments)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    child.stdin.take().unwrap().write_all(input.as_bytes()).await.unwrap();
+    let output = child.wait_with_output().await.unwrap();
+    assert!(output.status.success());
+    serde_json::Deserializer::from_slice(&output.stdout).into_iter().map(Result::unwrap).collect()
+}
+
+/// What `@ag-ui/client` makes of each URL.
+async fn official_client(urls: &[String]) -> Vec<Value> {
+    let reports = node(&["js/official.mjs"], &urls.join("\n")).await;
+    assert_eq!(reports.len(), urls.len());
+    reports
+}

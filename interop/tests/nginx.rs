@@ -1,0 +1,108 @@
+//! Our server behind nginx.
+
+use std::process::{Child, Command};
+use std::sync::Arc;
+use std::time::Duration;
+
+use agui_client::Client;
+use agui_core::{Ending, Event};
+use agui_server::Endpoint;
+use axum::Router;
+use tempfile::TempDir;
+use tokio::sync::Notify;
+
+use crate::serve;
+
+pub struct Nginx {
+    pub url: String,
+    process: Child,
+    _folder: TempDir,
+}
+
+impl Nginx {
+    /// Proxies to `origin` with the default buffering, gzip on for every type, and `directives`.
+    pub async fn start(origin: &str, directives: &str) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        let paths = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
+            .map(|name| format!("{name}_temp_path {name};"))
+            .concat();
+        let config = format!(
+            "daemon off; master_process off; pid pid; events {{}}
+             http {{ access_log off; {paths} gzip on; gzip_types *; gzip_proxied any; gzip_min_length 0;
+                     server {{ listen {address}; location / {{ proxy_pass {origin}; {directives} }} }} }}"
+        );
+        std::fs::write(folder.path().join("nginx.conf"), config).unwrap();
+        let mut command = Command::new("nginx");
+        let process = command
+            .arg("-p")
+            .arg(folder.path())
+            .args(["-c", "nginx.conf", "-e", "error.log"])
+            .spawn()
+            .unwrap();
+        let mut nginx = Self { url: format!("http://{address}/"), process, _folder: folder };
+        while tokio::net::TcpStream::connect(address).await.is_err() {
+            assert!(nginx.process.try_wait().unwrap().is_none(), "nginx did not start");
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        nginx
+    }
+}
+
+impl Drop for Nginx {
+    fn drop(&mut self) {
+        _ = self.process.kill();
+        _ = self.process.wait();
+    }
+}
+
+/// The agent sends each token only when the client has the one before, so any buffering is a timeout.
+async fn lockstep(directives: &str) -> Result<Ending, agui_client::Error> {
+    let received = Arc::new(Notify::new());
+    let awaited = received.clone();
+    let endpoint = Endpoint::new(move |_, run| {
+        let received = awaited.clone();
+        async move {
+            let mut text = run.text().await?;
+            for _ in 0..20 {
+                text.push("token").await?;
+                received.notified().await;
+            }
+            Ok(())
+        }
+    });
+    let nginx =
+        Nginx::start(&serve(Router::new().fallback_service(endpoint)).await, directives).await;
+    let mut thread = Client::new(&nginx.url)?.idle_timeout(Duration::from_secs(3)).thread();
+    let mut run = thread.send("Hi").await?;
+    while let Some(event) = run.next().await {
+        if let Event::TextMessageContent(_) = event? {
+            received.notify_one();
+        }
+    }
+    Ok(run.finish().await.ending)
+}
+
+#[tokio::test]
+async fn tokens_arrive_one_by_one_because_of_our_header() {
+    assert!(lockstep("").await.unwrap().is_success());
+    assert!(matches!(
+        lockstep("proxy_ignore_headers X-Accel-Buffering;").await,
+        Err(agui_client::Error::Idle(_))
+    ));
+}
+
+#[tokio::test]
+async fn heartbeats_outlast_a_short_read_timeout() {
+    for (heartbeat, survives) in [(Duration::from_millis(200), true), (Duration::MAX, false)] {
+        let endpoint = Endpoint::new(|_, _| async {
+            tokio::time::sleep(Duration::from_secs(3)).await;
+            Ok(())
+        });
+        let origin = serve(Router::new().fallback_service(endpoint.heartbeat(heartbeat))).await;
+        let nginx = Nginx::start(&origin, "proxy_read_timeout 1s;").await;
+        let outcome =
+            Client::new(&nginx.url).unwrap().thread().send("Hi").await.unwrap().finish().await;
+        assert_eq!(outcome.ending.is_success(), survives);
+    }
+}
