@@ -11,6 +11,8 @@ macro_rules! pages {
 
 pages! {
     readme = "README.md",
+    server = "docs/server.md",
+    client = "docs/client.md",
     events = "docs/events.md",
     compact = "docs/compact.md",
 }

@@ -162,7 +162,12 @@ impl Endpoint {
     }
 
     fn start(self, input: RunInput, head: Parts) -> Result<Arc<Session>, Refusal> {
-        let session = Arc::new(Session::new(&input, head, self.settings, self.hook.is_some()));
+        let session = Arc::new(Session::new(
+            &input,
+            request::detach(head),
+            self.settings,
+            self.hook.is_some(),
+        ));
         let registration = self.runs.register(&session);
         let registration = registration.ok_or_else(|| {
             Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "the server is shutting down")

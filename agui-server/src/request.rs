@@ -2,9 +2,10 @@
 
 use agui_core::{Message, MessageId, RunId, RunInput, ThreadId, Violation, compact};
 use axum::BoxError;
+use axum::extract::OriginalUri;
 use axum::http::header::{ALLOW, CONTENT_TYPE};
 use axum::http::request::Parts;
-use axum::http::{Method, StatusCode};
+use axum::http::{HeaderValue, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use http_body::Body;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
@@ -83,6 +84,23 @@ pub(crate) async fn read_input(
         Refusal::new(StatusCode::BAD_REQUEST, format_args!("the body is not UTF-8: {error}"))
     })?;
     Ok(parse_input(json, settings)?)
+}
+
+/// Copies what points into the connection's read buffer, which a long run would otherwise keep alive.
+pub(crate) fn detach(mut head: Parts) -> Parts {
+    for value in head.headers.values_mut() {
+        if let Ok(mut copy) = HeaderValue::from_bytes(value.as_bytes()) {
+            copy.set_sensitive(value.is_sensitive());
+            *value = copy;
+        }
+    }
+    let original = head.extensions.get_mut::<OriginalUri>().map(|original| &mut original.0);
+    for uri in original.into_iter().chain([&mut head.uri]) {
+        if let Ok(copy) = uri.to_string().parse() {
+            *uri = copy;
+        }
+    }
+    head
 }
 
 pub(crate) fn parse_input(json: &str, settings: &Settings) -> Result<RunInput, Violation> {

@@ -55,6 +55,7 @@ fn ours(stream: &[Value]) -> Option<Value> {
 
     let is_tolerated = report.warnings.iter().any(|warning| match warning.rule() {
         Rule::UnknownMember => matches!(warning.pointer(), "/role" | "/subtype"),
+        Rule::PatchFailed => warning.pointer() == "/patch",
         rule => rule == Rule::NullField,
     });
     let mut calls = std::collections::HashSet::new();

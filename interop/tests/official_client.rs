@@ -41,8 +41,10 @@ async fn agent(_: RunInput, run: Run) -> Result<(), AgentError> {
 async fn it_reads_every_ending_without_a_warning() {
     let (sender, mut transcripts) = mpsc::unbounded_channel();
     let endpoint = Endpoint::new(agent).heartbeat(Duration::from_millis(5));
-    let endpoint = endpoint
-        .on_finish(move |finished| std::future::ready(sender.send(finished.conversation).unwrap()));
+    let endpoint = endpoint.on_finish(move |finished| {
+        sender.send(finished.conversation).unwrap();
+        async {}
+    });
     let origin = serve(Router::new().fallback_service(endpoint)).await;
 
     let urls =

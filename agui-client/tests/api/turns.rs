@@ -108,8 +108,10 @@ async fn a_stop_by_handle_or_by_drop_reaches_the_agent_and_keeps_the_half() {
         run.tool_call("pay").await?.push("{").await?;
         pending().await
     });
-    let endpoint = endpoint
-        .on_finish(move |finished| std::future::ready(sender.send(finished.outcome).unwrap()));
+    let endpoint = endpoint.on_finish(move |finished| {
+        sender.send(finished.outcome).unwrap();
+        async {}
+    });
     let mut thread = client_of(endpoint).await.thread();
 
     for by_handle in [true, false] {

@@ -92,15 +92,22 @@ impl Conversation {
         Change::MessageUpdated { message }
     }
 
-    pub(super) fn patch_activity(&mut self, event: &ActivityDelta) -> Result<Change, Violation> {
+    pub(super) fn patch_activity(
+        &mut self,
+        event: &ActivityDelta,
+        warning: &mut Option<Violation>,
+    ) -> Result<Change, Violation> {
         let id = &event.message_id;
         let Some((message, Message::Activity(activity))) = self.history.message_mut(id) else {
             return Err(unknown_target("/messageId", "activity", id));
         };
         let patched =
             self.weights.patch(Some(id), &mut activity.content, &event.patch, &self.limits);
-        patched.map_err(|error| error.under("patch"))?;
-        activity.activity_type.clone_from(&event.activity_type);
+        match patched.map_err(|error| error.under("patch")) {
+            Ok(()) => activity.activity_type.clone_from(&event.activity_type),
+            Err(error) if event.metadata.is_none() => return Err(error),
+            Err(error) => *warning = Some(error),
+        }
         merge(&mut activity.metadata, event.metadata.as_deref());
         Ok(Change::MessageUpdated { message })
     }

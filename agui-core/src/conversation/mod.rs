@@ -247,7 +247,7 @@ impl Conversation {
             }
             Event::StateDelta(delta) => self.patch_state(delta),
             Event::ActivitySnapshot(snapshot) => Ok(self.set_activity(snapshot)),
-            Event::ActivityDelta(delta) => self.patch_activity(delta),
+            Event::ActivityDelta(delta) => self.patch_activity(delta, warning),
             Event::MessagesSnapshot(snapshot) => Ok(self.restate(snapshot)),
             Event::RunStarted(started) => {
                 self.progress.start_run();
