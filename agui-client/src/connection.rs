@@ -18,6 +18,8 @@ pub(crate) struct Connection {
     idle_timeout: Duration,
     timer: Pin<Box<Sleep>>,
     is_waiting: bool,
+    /// The run has ended, and heartbeats no longer keep the connection alive.
+    is_lingering: bool,
 }
 
 #[derive(Debug)]
@@ -45,11 +47,24 @@ impl StopHandle {
 impl Connection {
     pub fn new(body: reqwest::Body, idle_timeout: Duration) -> Self {
         let shared = Arc::new(Mutex::new(Shared { body: Some(body), reader: None }));
-        Self { shared, idle_timeout, timer: Box::pin(sleep(idle_timeout)), is_waiting: false }
+        Self {
+            shared,
+            idle_timeout,
+            timer: Box::pin(sleep(idle_timeout)),
+            is_waiting: false,
+            is_lingering: false,
+        }
     }
 
     pub fn stop_handle(&self) -> StopHandle {
         StopHandle(Arc::downgrade(&self.shared))
+    }
+
+    /// After the last event only a late error or the end of the response may come, and soon.
+    pub fn expect_end(&mut self, is_expected: bool) {
+        const GRACE: Duration = Duration::from_secs(10);
+        (self.is_lingering, self.is_waiting) = (is_expected, false);
+        self.timer.as_mut().reset(Instant::now() + self.idle_timeout.min(GRACE));
     }
 
     /// The next chunk, or `None` at a clean end.
@@ -63,7 +78,7 @@ impl Connection {
         shared.reader = Some(cx.waker().clone());
         drop(shared);
         // Only time spent waiting counts, and not time that the caller spends between events.
-        if !std::mem::replace(&mut self.is_waiting, true) {
+        if !std::mem::replace(&mut self.is_waiting, true) && !self.is_lingering {
             self.timer.as_mut().reset(Instant::now() + self.idle_timeout);
         }
         ready!(self.timer.as_mut().poll(cx));

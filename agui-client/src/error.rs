@@ -55,6 +55,9 @@ pub enum Error {
         "tool call {0:?} has no result; call `Thread::answer` or `Thread::drop_unanswered_tool_calls`"
     )]
     UnansweredToolCall(ToolCallId),
+    /// There is no such call, or it has its answer.
+    #[error("tool call {0:?} is not waiting for an answer")]
+    UnknownToolCall(ToolCallId),
     /// The request of the compact dialect has no place for this. Nothing was sent.
     #[error("the compact dialect can only send a user's text")]
     NotCompact,

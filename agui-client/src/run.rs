@@ -152,14 +152,26 @@ impl Stream for Run<'_> {
                 Stage::Ended(_) => return Poll::Ready(None),
             };
             match (decoder.next_update(), connection) {
-                (Ok(Some(update)), _) => {
+                (Ok(Some(update)), connection) => {
                     this.change = update.change;
-                    match &update.event {
-                        Event::RunFinished(finished) => this.usage.clone_from(&finished.usage),
-                        Event::RunError(error) if !error.usage.is_empty() => {
-                            this.usage.clone_from(&error.usage)
+                    let (usage, is_last) = match &update.event {
+                        Event::RunStarted(_) => (None, Some(false)),
+                        Event::RunError(error) => (Some(&error.usage), Some(true)),
+                        Event::RunFinished(finished) => {
+                            (Some(&finished.usage), Some(finished.run_id == this.id))
                         }
-                        _ => {}
+                        _ => (None, None),
+                    };
+                    usage
+                        .filter(|usage| !usage.is_empty())
+                        .into_iter()
+                        .for_each(|usage| this.usage.clone_from(usage));
+                    connection
+                        .zip(is_last)
+                        .into_iter()
+                        .for_each(|(connection, is_last)| connection.expect_end(is_last));
+                    if !matches!(update.event, Event::RunStarted(_) | Event::RunError(_)) {
+                        this.thread.forget_interrupts();
                     }
                     return Poll::Ready(Some(Ok(update.event)));
                 }

@@ -99,7 +99,7 @@ impl Thread {
 
 /// What the agent is sent.
 impl Thread {
-    /// Offers tools that the application runs itself.
+    /// Offers tools that the application runs itself. `Ending::Success` lists calls of these only.
     #[must_use]
     pub fn with_tools(mut self, tools: impl IntoIterator<Item = Tool>) -> Self {
         self.next = self.next.tools(tools);
@@ -122,13 +122,29 @@ impl Thread {
     }
 
     /// Answers a tool call that the agent left to the application. Then call [`run`](Self::run).
-    pub fn answer(&mut self, call: impl Into<ToolCallId>, result: impl Into<Content>) {
-        self.conversation.push(ToolMessage::new(new_id::<MessageId>(), call, result));
+    pub fn answer(
+        &mut self,
+        call: impl Into<ToolCallId>,
+        result: impl Into<Content>,
+    ) -> Result<(), Error> {
+        self.add_answer(ToolMessage::new(new_id::<MessageId>(), call, result))
     }
 
     /// Answers a tool call that failed, or that the user declined.
-    pub fn answer_with_error(&mut self, call: impl Into<ToolCallId>, error: &str) {
-        self.conversation.push(ToolMessage::new(new_id::<MessageId>(), call, error).error(error));
+    pub fn answer_with_error(
+        &mut self,
+        call: impl Into<ToolCallId>,
+        error: &str,
+    ) -> Result<(), Error> {
+        self.add_answer(ToolMessage::new(new_id::<MessageId>(), call, error).error(error))
+    }
+
+    fn add_answer(&mut self, answer: ToolMessage) -> Result<(), Error> {
+        if !self.unanswered_tool_calls().any(|call| call.id == answer.tool_call_id) {
+            return Err(Error::UnknownToolCall(answer.tool_call_id));
+        }
+        self.conversation.push(answer);
+        Ok(())
     }
 
     /// Forgets the calls that have no result, such as those of a run that was stopped.
@@ -154,7 +170,7 @@ impl Thread {
         &self.conversation
     }
 
-    /// What the agent waits for. They stay until a run finishes.
+    /// What the agent waits for. They stay until a resumed run does anything.
     pub fn interrupts(&self) -> &[Interrupt] {
         &self.interrupts
     }
@@ -185,11 +201,20 @@ impl Thread {
     /// Takes back the conversation that a run borrowed.
     pub(crate) fn end_run(&mut self, report: &mut Report) {
         self.conversation = std::mem::take(&mut report.conversation);
-        match &report.ending {
+        match &mut report.ending {
             Ending::Interrupted(interrupts) => self.interrupts.clone_from(interrupts),
-            Ending::Success { .. } | Ending::Cancelled => self.interrupts.clear(),
-            Ending::Failed(_) | Ending::Rejected(_) | Ending::Truncated => {}
+            Ending::Success { pending_tool_calls, .. } => {
+                pending_tool_calls.retain(|call| {
+                    self.next.tools.iter().any(|tool| tool.name == call.function.name)
+                });
+            }
+            _ => {}
         }
+    }
+
+    /// The agent has acted on the answers, so sending them again could repeat the action.
+    pub(crate) fn forget_interrupts(&mut self) {
+        self.interrupts.clear();
     }
 }
 

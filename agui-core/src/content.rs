@@ -54,7 +54,7 @@ impl From<Vec<Part>> for Content {
 }
 
 macro_rules! parts {
-    ($( $(#[$meta:meta])* $variant:ident($name:ident): $short:ident = $tag:literal { $($required:tt)* } )*) => {
+    ($( $(#[doc = $doc:literal])* $variant:ident($name:ident): $short:ident = $tag:literal { $($required:tt)* } )*) => {
         tagged! {
             /// One part of a message's content.
             pub enum Part by "type" else UnknownMember {
@@ -63,7 +63,7 @@ macro_rules! parts {
         }
 
         record! {$(
-            $(#[$meta])*
+            $(#[doc = $doc])*
             pub struct $name: Part::$short {
                 required { $($required)* }
                 optional {

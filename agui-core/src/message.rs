@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::content::Content;
-use crate::wire::{closed_set, is_object, record, tagged};
+use crate::wire::{OBJECT, closed_set, record, tagged};
 use crate::{MessageId, Metadata, SubagentRunId, ToolCallId};
 
 closed_set! {
@@ -29,7 +29,7 @@ closed_set! {
 /// Declares messages: records with the fields that every role shares around their own.
 macro_rules! messages {
     ($(
-        $(#[$meta:meta])*
+        $(#[doc = $doc:literal])*
         $variant:ident($name:ident): $short:ident = $role:literal {
             required { $($required:tt)* }
             optional { $($optional:tt)* }
@@ -43,7 +43,7 @@ macro_rules! messages {
         }
 
         record! {$(
-            $(#[$meta])*
+            $(#[doc = $doc])*
             pub struct $name: Message::$short {
                 required {
                     /// Unique within the thread.
@@ -180,7 +180,7 @@ messages! {
             /// Says which component draws it.
             activity_type: String = "activityType",
             /// A JSON object.
-            content: Arc<Value> = "content" where is_object,
+            content: Arc<Value> = "content" where OBJECT,
         }
         optional {}
     }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::wire::{is_object, record, tagged};
+use crate::wire::{Constraint, OBJECT, record, tagged};
 use crate::{InterruptId, Metadata, SubagentRunId, ToolCallId};
 
 tagged! {
@@ -36,7 +36,7 @@ record! {
     pub struct Interrupted: Outcome::interrupt {
         required {
             /// What it waits for: at least one.
-            interrupts: Vec<Interrupt> = "interrupts" where is_not_empty,
+            interrupts: Vec<Interrupt> = "interrupts" where NOT_EMPTY,
         }
     }
 
@@ -73,7 +73,7 @@ record! {
             /// The tool call that an approval is about.
             tool_call_id: ToolCallId = "toolCallId",
             /// A JSON Schema for the answer.
-            response_schema: Value = "responseSchema" where is_object,
+            response_schema: Value = "responseSchema" where OBJECT,
             /// When it can no longer be answered, by convention in ISO 8601.
             expires_at: String = "expiresAt",
             /// The subagent that raised it.
@@ -107,9 +107,11 @@ record! {
     }
 }
 
-fn is_not_empty(interrupts: &[Interrupt]) -> Result<(), &'static str> {
-    if interrupts.is_empty() { Err("at least one interrupt") } else { Ok(()) }
-}
+const NOT_EMPTY: Constraint<[Interrupt]> = Constraint {
+    holds: |list| !list.is_empty(),
+    expected: "at least one interrupt",
+    keywords: r#"{"minItems": 1}"#,
+};
 
 impl TokenUsage {
     /// Adds the counts that `other` knows.

@@ -62,6 +62,7 @@ macro_rules! string_types {
         }
 
         crate::wire::shown_as_str!($name);
+        crate::wire::json_schema_impl!($name, |generator| String::json_schema(generator));
         string_types!(@from $name: &str, String, &String, Cow<'_, str>);
         string_types!(@eq $name: str, &str, String);
     )*};

@@ -6,16 +6,21 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use agui_core::RunInput;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use tokio::time::{Instant, Sleep, sleep_until};
+use tokio::time::{Instant, Sleep, sleep_until, timeout};
 
 use crate::outbox::Link;
 use crate::runs::Registration;
 use crate::session::{Session, State};
 use crate::{AgentError, Finished, Run, RunOutcome};
+
+/// The response ends when the hook has returned, so that the next turn finds this one saved, but no
+/// later than this.
+const SAVING_GRACE: Duration = Duration::from_secs(5);
 
 pub(crate) type Agent =
     Arc<dyn Fn(RunInput, Run) -> BoxFuture<'static, Result<(), AgentError>> + Send + Sync>;
@@ -59,12 +64,22 @@ pub(crate) async fn drive(
         RunOutcome::Stalled => tracing::warn!("the client stopped reading"),
         outcome => tracing::debug!(?outcome, "the run ended"),
     }
-    if let Some(hook) = hook
-        && let Err(panic) =
-            AssertUnwindSafe(async move { hook(finished).await }).catch_unwind().await
-    {
-        tracing::error!(error = %panicked(&*panic), "the finish hook failed");
+    let close = || session.state.lock().outbox.set_link(Link::Closing);
+    if let Some(hook) = hook {
+        let mut saving =
+            Box::pin(AssertUnwindSafe(async move { hook(finished).await }).catch_unwind());
+        let result = match timeout(SAVING_GRACE, &mut saving).await {
+            Ok(result) => result,
+            Err(_) => {
+                close();
+                saving.await
+            }
+        };
+        result.unwrap_or_else(
+            |panic| tracing::error!(error = %panicked(&*panic), "the finish hook failed"),
+        );
     }
+    close();
     drop(registration);
     poll_fn(|cx| {
         poll_watch(&session, timer.as_mut(), cx, |state| state.outbox.is_empty().then_some(()))
@@ -104,7 +119,7 @@ fn stop_reason(state: &State) -> Option<RunOutcome> {
         _ if state.is_cancelled => Some(RunOutcome::Cancelled),
         Link::Disconnected => Some(RunOutcome::Disconnected),
         Link::Stalled => Some(RunOutcome::Stalled),
-        Link::Open | Link::Closing => None,
+        Link::Open | Link::Saving | Link::Closing => None,
     }
 }
 

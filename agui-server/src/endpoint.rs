@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::fmt;
+use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -9,11 +10,11 @@ use std::time::Duration;
 use agui_core::{Limits, RunInput};
 use axum::BoxError;
 use axum::body::Body;
+use axum::http::Request;
 use axum::http::request::Parts;
-use axum::http::{Request, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, any_service};
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, Either, select};
 use tower_service::Service;
 use tracing::Instrument;
 
@@ -22,8 +23,6 @@ use crate::driver::{self, Agent, Hook};
 use crate::request::{self, Refusal};
 use crate::session::Session;
 use crate::{AgentError, Finished, Run, Runs};
-
-pub(crate) const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// An agent with the default settings, for `Router::route`. For others, see [`Endpoint`].
 pub fn endpoint<A, F, S>(agent: A) -> MethodRouter<S>
@@ -87,7 +86,7 @@ impl Endpoint {
         let settings = Settings {
             dialect: Dialect::AgUi,
             heartbeat: Duration::from_secs(15),
-            stall_timeout: STALL_TIMEOUT,
+            stall_timeout: Duration::from_secs(60),
             merge_window: None,
             queue_size: 64 << 10,
             max_request_size: 16 << 20,
@@ -130,7 +129,8 @@ impl Endpoint {
         self
     }
 
-    /// Ends a run whose client takes nothing for this long. The default is 60 s.
+    /// Ends a run whose queue the connection does not take for this long, and refuses a request whose
+    /// body pauses that long. The default is 60 s.
     pub fn stall_timeout(mut self, timeout: Duration) -> Self {
         self.settings.stall_timeout = schedulable(timeout);
         self
@@ -155,7 +155,8 @@ impl Endpoint {
         self
     }
 
-    /// Sets the limits on the request's nesting, and on the items that a run has open.
+    /// Sets the limits on the request's nesting, on the items that a run has open, and on the size
+    /// of an event that it may send.
     pub fn limits(mut self, limits: Limits) -> Self {
         self.settings.limits = limits;
         self
@@ -169,9 +170,7 @@ impl Endpoint {
             self.hook.is_some(),
         ));
         let registration = self.runs.register(&session);
-        let registration = registration.ok_or_else(|| {
-            Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "the server is shutting down")
-        })?;
+        let registration = registration.ok_or_else(Refusal::shutting_down)?;
         let span =
             tracing::error_span!("run", thread_id = ?input.thread_id, run_id = ?input.run_id);
         tokio::spawn(
@@ -203,7 +202,15 @@ where
         let endpoint = self.clone();
         Box::pin(async move {
             let (head, body) = request.into_parts();
-            let input = request::read_input(&head, body, &endpoint.settings).await;
+            let input = match select(
+                pin!(request::read_input(&head, body, &endpoint.settings)),
+                pin!(endpoint.runs.closed()),
+            )
+            .await
+            {
+                Either::Left((input, _)) => input,
+                Either::Right(_) => Err(Refusal::shutting_down()),
+            };
             let session = input.and_then(|input| endpoint.start(input, head));
             Ok(session
                 .map(|session| (agui_sse::HEADERS, Body::new(RunBody(session))))

@@ -1,6 +1,7 @@
 //! What the finish hook is given.
 
 use std::collections::HashSet;
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +12,6 @@ use axum::http::request::Parts;
 use crate::AgentError;
 
 /// A run that has ended, in whatever way.
-#[derive(Debug)]
 #[non_exhaustive]
 pub struct Finished {
     /// The conversation that the run belongs to, as the client named it.
@@ -42,6 +42,18 @@ impl Finished {
             .iter()
             .filter(|message| !self.input_ids.contains(message.id()));
         added.map(|message| (message, self.conversation.status(message)))
+    }
+}
+
+/// Leaves out the request and the conversation, which hold credentials and what people said.
+impl fmt::Debug for Finished {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Finished")
+            .field("thread_id", &self.thread_id)
+            .field("run_id", &self.run_id)
+            .field("outcome", &self.outcome)
+            .field("duration", &self.duration)
+            .finish_non_exhaustive()
     }
 }
 

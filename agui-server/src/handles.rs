@@ -1,5 +1,6 @@
 //! The items that a run has open.
 
+use std::collections::hash_map::Entry;
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -65,13 +66,13 @@ impl Text {
 pub struct ToolCall {
     run: Run,
     id: ToolCallId,
-    has_arguments: bool,
+
     has_ended: bool,
 }
 
 impl ToolCall {
     pub(crate) fn new(run: Run, id: ToolCallId) -> Self {
-        Self { run, id, has_arguments: false, has_ended: false }
+        Self { run, id, has_ended: false }
     }
 
     /// The call's id.
@@ -81,12 +82,7 @@ impl ToolCall {
 
     /// Appends to the arguments, as the model writes them.
     pub async fn push(&mut self, delta: impl Into<Delta>) -> Result<(), AgentError> {
-        let (Self { run, id, has_arguments, .. }, delta) = (self, delta.into());
-        run.write(|state| {
-            *has_arguments |= !delta.is_empty();
-            Ok(run.emit(state, Event::tool_call_args(&*id, delta))?)
-        })
-        .await
+        self.run.send(Event::tool_call_args(&self.id, delta)).await
     }
 
     /// Sends all the arguments at once, and ends them.
@@ -98,9 +94,14 @@ impl ToolCall {
     /// Ends the arguments, which are `{}` if none were sent. Without a result, the call is the front end's to run.
     pub async fn end(&mut self) -> Result<(), AgentError> {
         if !self.has_ended {
-            let arguments =
-                Event::tool_call_args(&self.id, if self.has_arguments { "" } else { "{}" });
-            self.run.send_all([arguments, Event::tool_call_end(&self.id)]).await?;
+            let Self { run, id, .. } = &*self;
+            run.write(|state| {
+                if state.bare_calls.remove(id) {
+                    run.emit(state, Event::tool_call_args(id, "{}"))?;
+                }
+                Ok(run.emit(state, Event::tool_call_end(id))?)
+            })
+            .await?;
             self.has_ended = true;
         }
         Ok(())
@@ -110,6 +111,14 @@ impl ToolCall {
     pub async fn result(mut self, content: impl Into<Content>) -> Result<(), AgentError> {
         self.end().await?;
         self.run.tool_result(self.id, content).await
+    }
+
+    /// Answers a call that failed or was given up, so that it is not left to the front end. The
+    /// result is the error's message for the client; its detail goes only to the log.
+    pub async fn fail(self, error: impl Into<AgentError>) -> Result<(), AgentError> {
+        let error = error.into();
+        tracing::warn!(%error, "a tool call failed");
+        self.result(error.event().message.as_str()).await
     }
 }
 
@@ -127,7 +136,18 @@ impl Step {
 
     /// Closes the step.
     pub async fn end(self) -> Result<(), AgentError> {
-        self.run.send(Event::step_finished(self.name)).await
+        let Self { run, name } = self;
+        run.write(|state| match state.steps.entry((run.subagent.clone(), name.clone())) {
+            Entry::Occupied(mut handles) if *handles.get() > 1 => {
+                *handles.get_mut() -= 1;
+                Ok(())
+            }
+            last => {
+                last.insert_entry(0).remove();
+                Ok(run.emit(state, Event::step_finished(&name))?)
+            }
+        })
+        .await
     }
 }
 

@@ -22,6 +22,8 @@
 //! hook, and [`Runs`] cancels runs and shuts down.
 
 mod body;
+#[cfg(feature = "schema")]
+mod component;
 mod driver;
 mod endpoint;
 mod error;
@@ -35,6 +37,8 @@ mod run;
 mod runs;
 mod session;
 
+#[cfg(feature = "schema")]
+pub use self::component::Component;
 pub use self::endpoint::{Endpoint, endpoint};
 pub use self::error::AgentError;
 pub use self::finished::{Finished, RunOutcome};

@@ -8,8 +8,6 @@ use std::time::Duration;
 use tokio::net::{TcpListener, TcpStream, ToSocketAddrs};
 use tokio_io_timeout::TimeoutWriter;
 
-use crate::endpoint::STALL_TIMEOUT;
-
 /// Binds a [`Listener`] for `axum::serve`.
 pub async fn listen(address: impl ToSocketAddrs) -> io::Result<Listener> {
     TcpListener::bind(address).await.map(Listener::from)
@@ -27,12 +25,13 @@ pub struct Listener {
 
 impl From<TcpListener> for Listener {
     fn from(inner: TcpListener) -> Self {
-        Self { inner, stall_timeout: STALL_TIMEOUT }
+        Self { inner, stall_timeout: Duration::from_secs(90) }
     }
 }
 
 impl Listener {
-    /// Closes a connection that accepts no byte for this long. The default is 60 s.
+    /// Closes a connection that accepts no byte for this long. The default is 90 s; keep it above
+    /// the endpoint's [own](crate::Endpoint::stall_timeout), or a stall looks like a disconnect.
     #[must_use]
     pub fn stall_timeout(mut self, timeout: Duration) -> Self {
         self.stall_timeout = crate::endpoint::schedulable(timeout);

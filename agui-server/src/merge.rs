@@ -1,5 +1,6 @@
 //! Joins deltas that come close together.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use agui_core::Event;
@@ -12,23 +13,41 @@ pub(crate) struct Merger {
     window: Duration,
     window_end: Option<Instant>,
     held: Option<Event>,
+    /// Items that have opened and sent no delta yet.
+    unheard: HashSet<Box<str>>,
 }
 
 impl Merger {
     pub fn new(window: Duration) -> Self {
-        Self { window, window_end: None, held: None }
+        Self { window, window_end: None, held: None, unheard: HashSet::new() }
     }
 
     pub fn push(&mut self, event: Event, now: Instant, mut emit: impl FnMut(&Event)) {
         if !self.held.as_mut().is_some_and(|held| absorb(held, &event)) {
             self.held.take().iter().for_each(&mut emit);
-            if event.delta().is_none() || self.window_end.is_none_or(|end| now >= end) {
+            let is_first = self.note(&event);
+            if is_first || event.delta().is_none() || self.window_end.is_none_or(|end| now >= end) {
                 self.window_end = event.delta().and_then(|_| now.checked_add(self.window));
                 return emit(&event);
             }
             self.held = Some(event);
         }
         self.tick(now, emit);
+    }
+
+    /// Returns whether the event is its item's first delta.
+    fn note(&mut self, event: &Event) -> bool {
+        match event {
+            Event::TextMessageStart(start) => self.unheard.insert(start.message_id.as_str().into()),
+            Event::ReasoningMessageStart(start) => {
+                self.unheard.insert(start.message_id.as_str().into())
+            }
+            Event::ToolCallStart(start) => self.unheard.insert(start.tool_call_id.as_str().into()),
+            Event::TextMessageContent(text) => self.unheard.remove(text.message_id.as_str()),
+            Event::ReasoningMessageContent(text) => self.unheard.remove(text.message_id.as_str()),
+            Event::ToolCallArgs(args) => self.unheard.remove(args.tool_call_id.as_str()),
+            _ => false,
+        }
     }
 
     /// When what is held must leave.

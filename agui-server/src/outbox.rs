@@ -2,7 +2,7 @@
 
 use std::task::{Poll, Waker};
 
-use agui_core::{Event, compact};
+use agui_core::{Event, Rule, Violation, compact};
 use agui_sse::{HEARTBEAT, encode_event};
 use bytes::Bytes;
 use tokio::time::Instant;
@@ -24,7 +24,9 @@ pub(crate) struct Outbox {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Link {
     Open,
-    /// The last event is queued.
+    /// The last event is queued, and the response stays open while the finish hook runs.
+    Saving,
+    /// The response ends with what is queued.
     Closing,
     Disconnected,
     Stalled,
@@ -36,6 +38,8 @@ struct Queue {
     /// The reader takes the whole buffer, so an idle stream holds none. This sizes the next.
     last_len: usize,
     compact: Option<Box<compact::Writer>>,
+    max_event_size: usize,
+    has_refused: bool,
 }
 
 impl Queue {
@@ -44,12 +48,20 @@ impl Queue {
         if self.bytes.capacity() == 0 {
             self.bytes.reserve(self.last_len + 256);
         }
+        let start = self.bytes.len();
         match &mut self.compact {
             None => encode_event(event, &mut self.bytes),
             Some(writer) => {
                 writer.push(event);
                 writer.drain().for_each(|event| encode_event(&event, &mut self.bytes));
             }
+        }
+        let size = (self.bytes.len() - start).saturating_sub("data: \n\n".len());
+        if size > self.max_event_size
+            && !matches!(event, Event::RunFinished(_) | Event::RunError(_))
+        {
+            self.bytes.truncate(start);
+            self.has_refused = true;
         }
     }
 }
@@ -58,7 +70,13 @@ impl Outbox {
     pub fn new(settings: Settings, now: Instant) -> Self {
         let compact = (settings.dialect == Dialect::Compact).then(Box::default);
         let merger = settings.merge_window.map(|window| Box::new(Merger::new(window)));
-        let queue = Queue { bytes: Vec::new(), last_len: 0, compact };
+        let queue = Queue {
+            bytes: Vec::new(),
+            last_len: 0,
+            compact,
+            max_event_size: settings.limits.event_size,
+            has_refused: false,
+        };
         Self { settings, merger, queue, link: Link::Open, reader: None, since: now }
     }
 
@@ -83,6 +101,19 @@ impl Outbox {
         });
     }
 
+    /// Fails if an event has been left out because clients would reject the stream for its size.
+    #[inline]
+    pub fn take_refusal(&mut self) -> Result<(), Violation> {
+        if !std::mem::take(&mut self.queue.has_refused) {
+            return Ok(());
+        }
+        Err(Violation::new(
+            Rule::EventTooLarge,
+            "",
+            format_args!("the event is larger than {} bytes", self.queue.max_event_size),
+        ))
+    }
+
     /// When a merged delta is due, if one is held.
     #[inline]
     pub fn merge_deadline(&self) -> Option<Instant> {
@@ -96,6 +127,7 @@ impl Outbox {
             merger.into_iter().for_each(|merger| merger.tick(now, |event| queue.encode(event)))
         });
         if self.is_empty() && now >= self.since + heartbeat {
+            self.since = now;
             self.append(now, |queue, _| queue.bytes.extend_from_slice(HEARTBEAT));
         } else if !self.is_empty() && now >= self.since + stall_timeout {
             self.set_link(Link::Stalled);
@@ -108,10 +140,10 @@ impl Outbox {
     }
 
     pub fn set_link(&mut self, link: Link) {
-        if matches!(self.link, Link::Open | Link::Closing) {
+        if !matches!(self.link, Link::Disconnected | Link::Stalled) {
             self.link = link;
         }
-        if link != Link::Closing {
+        if matches!(link, Link::Disconnected | Link::Stalled) {
             self.queue.bytes = Vec::new();
         }
         self.reader.take().into_iter().for_each(Waker::wake);
@@ -124,7 +156,7 @@ impl Outbox {
             self.queue.last_len = self.queue.bytes.len().min(self.settings.queue_size);
             return Poll::Ready(Some(std::mem::take(&mut self.queue.bytes).into()));
         }
-        if self.link != Link::Open {
+        if !matches!(self.link, Link::Open | Link::Saving) {
             return Poll::Ready(None);
         }
         self.reader = Some(waker.clone());

@@ -1,5 +1,7 @@
 //! From a request to a run's input, or to the 4xx that says what is wrong with it.
 
+use std::pin::pin;
+
 use agui_core::{Message, MessageId, RunId, RunInput, ThreadId, Violation, compact};
 use axum::BoxError;
 use axum::extract::OriginalUri;
@@ -7,9 +9,11 @@ use axum::http::header::{ALLOW, CONTENT_TYPE};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
+use bytes::BufMut;
 use http_body::Body;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde_json::{Value, json};
+use tokio::time::timeout;
 
 use crate::endpoint::{Dialect, Settings};
 use crate::new_id;
@@ -21,6 +25,10 @@ pub(crate) struct Refusal {
 }
 
 impl Refusal {
+    pub fn shutting_down() -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, "the server is shutting down")
+    }
+
     pub fn new(status: StatusCode, message: impl std::fmt::Display) -> Self {
         Self { status, body: json!({ "error": message.to_string() }) }
     }
@@ -70,16 +78,23 @@ pub(crate) async fn read_input(
     if body.size_hint().lower() > limit as u64 {
         return Err(too_large());
     }
-    let bytes = match Limited::new(body, limit).collect().await {
-        Ok(collected) => collected.to_bytes(),
-        Err(error) if error.is::<LengthLimitError>() => return Err(too_large()),
-        Err(_) => {
-            return Err(Refusal::new(
-                StatusCode::BAD_REQUEST,
-                "the body could not be read to its end",
-            ));
+    let (mut body, mut bytes) = (pin!(Limited::new(body, limit)), Vec::new());
+    loop {
+        match timeout(settings.stall_timeout, body.frame()).await {
+            Ok(None) => break,
+            Ok(Some(Ok(frame))) => frame.into_data().into_iter().for_each(|data| bytes.put(data)),
+            Ok(Some(Err(error))) if error.is::<LengthLimitError>() => return Err(too_large()),
+            Ok(Some(Err(_))) => {
+                return Err(Refusal::new(
+                    StatusCode::BAD_REQUEST,
+                    "the body could not be read to its end",
+                ));
+            }
+            Err(_) => {
+                return Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, "the body stopped arriving"));
+            }
         }
-    };
+    }
     let json = str::from_utf8(&bytes).map_err(|error| {
         Refusal::new(StatusCode::BAD_REQUEST, format_args!("the body is not UTF-8: {error}"))
     })?;

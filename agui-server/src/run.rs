@@ -29,7 +29,7 @@ use crate::{Activity, AgentError, Step, Subagent, Text, ToolCall, new_id};
 #[derive(Clone)]
 pub struct Run {
     session: Arc<Session>,
-    subagent: Option<SubagentRunId>,
+    pub(crate) subagent: Option<SubagentRunId>,
 }
 
 /// The request.
@@ -92,6 +92,7 @@ impl Run {
         let start = ToolCallStart::new(id, name);
         let call = ToolCall::new(self.clone(), start.tool_call_id.clone());
         self.write(|state| {
+            state.bare_calls.insert(start.tool_call_id.clone());
             let turn = state.turns.entry(self.subagent.clone()).or_insert_with(new_id).clone();
             Ok(self.emit(state, start.parent_message_id(turn))?)
         })
@@ -113,10 +114,15 @@ impl Run {
         .await
     }
 
-    /// Opens a named phase of the run.
+    /// Opens a named phase of the run. Handles with the same name share a step, until the last ends.
     pub async fn step(&self, name: impl Into<String>) -> Result<Step, AgentError> {
         let name = name.into();
-        self.send(Event::step_started(&name)).await?;
+        self.write(|state| {
+            let handles = state.steps.entry((self.subagent.clone(), name.clone())).or_default();
+            *handles += 1;
+            if *handles == 1 { Ok(self.emit(state, Event::step_started(&name))?) } else { Ok(()) }
+        })
+        .await?;
         Ok(Step::new(self.clone(), name))
     }
 
@@ -141,10 +147,11 @@ impl Run {
     /// Sends any event, or fails if it is out of order.
     ///
     /// The server starts and ends the run itself. So `RUN_STARTED` is skipped, `RUN_FINISHED` only
-    /// passes on its usage, result and outcome, and `RUN_ERROR` is returned as the error.
+    /// passes on its usage, result and outcome, and `RUN_ERROR` is returned as the error. Through a
+    /// subagent, a cancelled outcome is returned as an error too, and the run goes on.
     pub async fn send(&self, event: impl Into<Event>) -> Result<(), AgentError> {
         let event = self.attribute(event.into());
-        self.write(|state| state.forward(event)).await
+        self.write(|state| state.forward(event, self.subagent.is_some())).await
     }
 
     /// [Sends](Self::send) each event of a stream, which may be a whole run. One that starts a run

@@ -28,6 +28,7 @@ pub struct Runs(Arc<Registry>);
 #[derive(Debug, Default)]
 struct Registry {
     entries: Mutex<Entries>,
+    closed: Notify,
     emptied: Notify,
 }
 
@@ -58,9 +59,17 @@ impl Runs {
     /// Cancels every run, answers new requests with 503, and waits for the finish hooks.
     pub async fn shutdown(&self) {
         self.0.entries.lock().is_closed = true;
+        self.0.closed.notify_waiters();
         let emptied = self.0.emptied.notified();
         if self.cancel_where(|_| true) {
             emptied.await;
+        }
+    }
+
+    pub(crate) async fn closed(&self) {
+        let closed = self.0.closed.notified();
+        if !self.0.entries.lock().is_closed {
+            closed.await;
         }
     }
 

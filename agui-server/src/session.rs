@@ -8,7 +8,8 @@ use std::time::Duration;
 use agui_core::event::RunFinished;
 use agui_core::outcome::{Interrupt, Outcome, TokenUsage};
 use agui_core::{
-    Conversation, Event, MessageId, Producer, RunId, RunInput, SubagentRunId, ThreadId, Violation,
+    Conversation, Event, MessageId, Producer, RunId, RunInput, SubagentRunId, ThreadId, ToolCallId,
+    Violation,
 };
 use axum::http::request::Parts;
 use parking_lot::Mutex;
@@ -22,7 +23,6 @@ use crate::{AgentError, Finished, RunOutcome};
 /// A writer that has held its thread this long lets the connection send what it wrote.
 const TIME_SLICE: Duration = Duration::from_millis(1);
 
-#[derive(Debug)]
 pub(crate) struct Session {
     pub thread_id: ThreadId,
     pub run_id: RunId,
@@ -32,7 +32,13 @@ pub(crate) struct Session {
     pub changed: Notify,
 }
 
-#[derive(Debug)]
+/// Leaves out the request and the conversation.
+impl std::fmt::Debug for Session {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Session").field("run_id", &self.run_id).finish_non_exhaustive()
+    }
+}
+
 pub(crate) struct State {
     pub outbox: Outbox,
     pub driver: Option<Waker>,
@@ -41,8 +47,14 @@ pub(crate) struct State {
     pub resumed_at: Instant,
     /// The message that the next tool call of the agent, or of each subagent, belongs to.
     pub turns: HashMap<Option<SubagentRunId>, MessageId>,
+    /// How many handles each open step has, since the protocol allows a name to be open only once.
+    pub steps: HashMap<(Option<SubagentRunId>, String), usize>,
+    /// Open calls that have no arguments yet, and get `{}` if that stays so.
+    pub bare_calls: HashSet<ToolCallId>,
     pub interrupts: Vec<Interrupt>,
     pub last_event: RunFinished,
+    #[cfg(feature = "schema")]
+    pub components: Vec<Arc<crate::component::Open>>,
     /// What the client holds. Without a finish hook that is only the state.
     pub conversation: Conversation,
     input_ids: Option<HashSet<MessageId>>,
@@ -73,8 +85,12 @@ impl Session {
             is_cancelled: false,
             resumed_at: now,
             turns: HashMap::new(),
+            steps: HashMap::new(),
+            bare_calls: HashSet::new(),
             interrupts: Vec::new(),
             last_event: producer.finished(),
+            #[cfg(feature = "schema")]
+            components: Vec::new(),
             conversation,
             input_ids: keeps_transcript
                 .then(|| kept.iter().map(|message| message.id().clone()).collect()),
@@ -173,12 +189,12 @@ impl State {
     pub fn emit(&mut self, event: impl Into<Event>) -> Result<(), Violation> {
         let result = self.producer.send(event);
         self.flush();
-        result
+        result.and_then(|()| self.outbox.take_refusal())
     }
 
     /// Sends any event. The server starts and ends the run itself, so of another run's boundaries
     /// it keeps only what they report.
-    pub fn forward(&mut self, event: Event) -> Result<(), AgentError> {
+    pub fn forward(&mut self, event: Event, is_subagents: bool) -> Result<(), AgentError> {
         match event {
             Event::RunStarted(_) => {}
             Event::RunError(mut error) => {
@@ -187,11 +203,16 @@ impl State {
             }
             Event::RunFinished(finished) => {
                 finished.usage.into_iter().for_each(|usage| self.add_usage(usage));
-                (self.last_event.result, self.last_event.metadata) =
-                    (finished.result, finished.metadata);
+                if !is_subagents {
+                    self.last_event.result = finished.result.or(self.last_event.result.take());
+                    self.last_event.metadata = finished.metadata;
+                }
                 match finished.outcome {
                     Some(Outcome::Interrupt(interrupted)) => {
                         self.interrupts.extend(interrupted.interrupts)
+                    }
+                    Some(Outcome::Cancelled(_)) if is_subagents => {
+                        return Err("the forwarded run was cancelled".into());
                     }
                     Some(Outcome::Cancelled(_)) => {
                         self.is_cancelled = true;
@@ -200,7 +221,14 @@ impl State {
                     _ => {}
                 }
             }
-            event => self.emit(event)?,
+            event => {
+                if let Event::ToolCallArgs(args) = &event
+                    && !args.delta.is_empty()
+                {
+                    self.bare_calls.remove(&args.tool_call_id);
+                }
+                self.emit(event)?;
+            }
         }
         Ok(())
     }
@@ -246,6 +274,8 @@ impl State {
     }
 
     fn end(&mut self, mut outcome: RunOutcome) -> RunOutcome {
+        #[cfg(feature = "schema")]
+        crate::component::finish_all(self);
         let mut last_event = self.last_event.clone();
         if matches!(outcome, RunOutcome::Success) && !self.interrupts.is_empty() {
             last_event.outcome = Some(Outcome::interrupt(self.interrupts.clone()));
@@ -253,6 +283,10 @@ impl State {
         }
         match &outcome {
             RunOutcome::Success | RunOutcome::Interrupted(_) => {
+                // A call that the agent has closed by hand refuses this, and needs nothing.
+                self.bare_calls
+                    .drain()
+                    .for_each(|id| _ = self.producer.send(Event::tool_call_args(id, "{}")));
                 if let Err(refusal) = self.producer.finish_with(last_event) {
                     return self.end(RunOutcome::Failed(refusal.into()));
                 }
@@ -267,7 +301,7 @@ impl State {
             RunOutcome::Disconnected | RunOutcome::Stalled => self.producer.cancel(),
         }
         self.flush();
-        self.outbox.set_link(Link::Closing);
+        self.outbox.set_link(Link::Saving);
         outcome
     }
 }

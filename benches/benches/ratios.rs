@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use agui_benches::jobs::{CODEC, serve};
+use agui_benches::jobs::{CODEC, partial, serve};
 use agui_benches::race::{Contestant, race};
 use agui_benches::workload::{Cut, Workload};
 use clap::Parser;
@@ -48,6 +48,16 @@ fn main() -> ExitCode {
                 let row = Row { job: job.name, workload: &workload.name, cut, events };
                 all_agree &= options.report(&row, (job.contestants)(&chunks));
             }
+        }
+    }
+    if options.wants("partial") && options.files.is_empty() {
+        for (workload, size) in
+            [("table-4KB", 4_000), ("table-40KB", 40_000), ("table-4MB", 4_000_000)]
+        {
+            let table = partial::table(size);
+            let deltas = partial::deltas(&table);
+            let row = Row { job: "partial", workload, cut: Cut::Size(4), events: deltas.len() };
+            all_agree &= options.report(&row, partial::contestants(&table, &deltas));
         }
     }
     for workload in

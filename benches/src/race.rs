@@ -95,12 +95,16 @@ pub fn race(contestants: &mut [Contestant<'_>]) -> Vec<Duration> {
         .map(|contestant| SAMPLE.div_duration_f64(contestant.time(1)).ceil() as u32)
         .collect();
     let mut samples = vec![Vec::new(); contestants.len()];
-    for _ in 0..ROUNDS {
+    let start = Instant::now();
+    // A race with a very slow contestant stops early.
+    for _ in (0..ROUNDS).take_while(|&round| round < 5 || start.elapsed() < Duration::from_secs(5))
+    {
         for ((contestant, &repeats), samples) in
             contestants.iter_mut().zip(&repeats).zip(&mut samples)
         {
             samples.push(contestant.time(repeats));
         }
     }
-    samples.iter_mut().map(|samples| *samples.select_nth_unstable(ROUNDS / 2).1).collect()
+    let middle = samples[0].len() / 2;
+    samples.iter_mut().map(|samples| *samples.select_nth_unstable(middle).1).collect()
 }

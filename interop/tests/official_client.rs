@@ -67,3 +67,38 @@ async fn it_reads_every_ending_without_a_warning() {
         );
     }
 }
+
+#[tokio::test]
+async fn it_rebuilds_a_streamed_table_exactly() {
+    let rows = Vec::from_iter((0..50).map(|row| {
+        json!([format!("城市 {row} 🚀"), "a \"long\" cell, with a/b~c in it\n".repeat(row)])
+    }));
+    let table = json!({"type": "table", "columns": ["City", "Note"], "rows": rows});
+    let output = format!(
+        r#"{{"type": "table", "columns": {}, "rows": {:#}}}"#,
+        table["columns"], table["rows"]
+    );
+    let mut registry = agui_schema::Registry::new();
+    registry.register("table", json!({"required": ["columns", "rows"]})).unwrap();
+    let endpoint = Endpoint::new(move |_, run| {
+        let (registry, characters) = (registry.clone(), Vec::from_iter(output.chars()));
+        async move {
+            let mut component = run.component(&registry).await?;
+            for delta in characters.chunks(4) {
+                component.push(String::from_iter(delta)).await?;
+            }
+            component.end().await.map(drop)
+        }
+    });
+    let report =
+        &official_client(&[serve(Router::new().fallback_service(endpoint)).await]).await[0];
+    assert_eq!((&report["error"], &report["warnings"]), (&json!(null), &json!([])));
+    assert_eq!(
+        (&report["messages"][0]["content"], &report["messages"][0]["metadata"]["status"]),
+        (&table, &json!("valid"))
+    );
+    let count = |kind| {
+        report["events"].as_array().unwrap().iter().filter(|event| event["type"] == kind).count()
+    };
+    assert!(count("ACTIVITY_SNAPSHOT") == 1 && count("ACTIVITY_DELTA") > 100);
+}

@@ -33,7 +33,7 @@ async fn one_thread_goes_through_tools_an_approval_and_an_error() {
     else {
         panic!("no success")
     };
-    thread.answer(&pending_tool_calls[0].id, "here");
+    thread.answer(&pending_tool_calls[0].id, "here").unwrap();
     assert!(ending(thread.run().await).await.is_success());
     assert_eq!(last_text(&thread), "The tool said: here 北京 🚀");
 

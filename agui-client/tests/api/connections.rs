@@ -139,3 +139,19 @@ fn bad_settings_are_refused() {
         Err(Error::Setting(_))
     ));
 }
+
+#[tokio::test]
+async fn a_response_that_stays_open_after_the_run_does_not_hang_the_client() {
+    let (url, _) = answering(|| {
+        let beats =
+            stream::repeat(Ok::<_, std::convert::Infallible>(": ping\n\n")).then(async |beat| {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+                beat
+            });
+        let last = stream::iter([Ok("data: {\"type\":\"RUN_ERROR\",\"message\":\"No.\"}\n\n")]);
+        ([("content-type", "text/event-stream")], Body::from_stream(last.chain(beats)))
+    })
+    .await;
+    let mut thread = Client::new(url).unwrap().idle_timeout(Duration::from_millis(500)).thread();
+    assert!(matches!(thread.send("Hi").await.unwrap().finish().await.ending, Ending::Failed(_)));
+}

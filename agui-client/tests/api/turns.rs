@@ -50,11 +50,17 @@ async fn a_front_end_tool_call_must_be_answered_before_the_thread_goes_on() {
     let endpoint = Endpoint::new(|input: RunInput, run: Run| async move {
         match input.messages.last() {
             Some(result @ Message::Tool(_)) => run.say(format!("It is {}.", result.text())).await,
+            _ if input.tools.is_empty() => run.tool_call("charge_card").await?.end().await,
             _ => run.tool_call(&input.tools[0].name).await?.arguments(json!({"zone": "UTC"})).await,
         }
     });
-    let mut thread =
-        client_of(endpoint).await.thread().with_tools([Tool::new("clock", "Tells the time.")]);
+    let client = client_of(endpoint).await;
+    let unasked = client.thread().send("Hi").await.unwrap().finish().await.ending;
+    assert!(
+        matches!(unasked, Ending::Success { pending_tool_calls, .. } if pending_tool_calls.is_empty())
+    );
+
+    let mut thread = client.thread().with_tools([Tool::new("clock", "Tells the time.")]);
     let outcome = thread.send("Time?").await.unwrap().finish().await;
     let Ending::Success { pending_tool_calls, .. } = outcome.ending else {
         panic!("{}", outcome.ending)
@@ -63,7 +69,11 @@ async fn a_front_end_tool_call_must_be_answered_before_the_thread_goes_on() {
         matches!(thread.send("Hello?").await, Err(Error::UnansweredToolCall(id)) if id == pending_tool_calls[0].id)
     );
 
-    thread.answer(&pending_tool_calls[0].id, "noon");
+    thread.answer(&pending_tool_calls[0].id, "noon").unwrap();
+    assert!(matches!(
+        thread.answer(&pending_tool_calls[0].id, "again"),
+        Err(Error::UnknownToolCall(_))
+    ));
     assert!(thread.run().await.unwrap().finish().await.ending.is_success());
     assert_eq!(texts(&thread), ["Time?", "", "noon", "It is noon."]);
 }

@@ -31,11 +31,14 @@ use serde_json::Value;
 pub(crate) use self::input::Input;
 pub use self::reader::Reader;
 pub use self::writer::Writer;
-use crate::wire::{open_set, read_request, record, tagged};
+use crate::wire::{Constraint, open_set, read_request, record, tagged};
 use crate::{Delta, ErrorCode, InterruptId, Limits, MessageId, ToolCallId, Violation};
 
 /// The key in an activity's metadata that holds a component's `status`.
 pub const STATUS_KEY: &str = "status";
+
+/// The status of a component that is still being written.
+pub const STREAMING: &str = "streaming";
 
 /// The key in `RUN_FINISHED`'s metadata that holds a reason that AG-UI has no outcome for, such as `length`.
 pub const FINISH_REASON_KEY: &str = "finishReason";
@@ -98,7 +101,7 @@ record! {
     pub struct ComponentRender: Event::component_render {
         required {
             /// An object whose own `type` says which component it is.
-            component: Arc<Value> = "component" where is_component,
+            component: Arc<Value> = "component" where COMPONENT,
         }
         optional {
             /// A component with the same id is replaced.
@@ -176,6 +179,8 @@ open_set! {
     }
 }
 
-fn is_component(component: &Value) -> Result<(), &'static str> {
-    if component["type"].is_string() { Ok(()) } else { Err("an object with a string `type`") }
-}
+const COMPONENT: Constraint<Value> = Constraint {
+    holds: |component| component["type"].is_string(),
+    expected: "an object with a string `type`",
+    keywords: r#"{"type": "object", "properties": {"type": {"type": "string"}}, "required": ["type"]}"#,
+};

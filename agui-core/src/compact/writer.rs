@@ -1,6 +1,6 @@
 //! From AG-UI to the compact dialect.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
@@ -8,12 +8,14 @@ use serde_json::Value;
 
 use super::{
     ComponentRender, Error, Event, FINISH_REASON_KEY, FinishReason, Interrupt, STATUS_KEY,
-    TextDelta, ToolEnd, ToolStart,
+    STREAMING, TextDelta, ToolEnd, ToolStart,
 };
 use crate::content::Content;
 use crate::event::RunFinished;
 use crate::message::{FunctionCall, Role};
 use crate::outcome::Outcome;
+use crate::patch::Operation;
+use crate::wire::Wire;
 use crate::{Change, Conversation, Event as AgUi, Message, MessageId, ToolCallId};
 
 /// Translates the events of a [`Producer`](crate::Producer) or a [`Consumer`](crate::Consumer) into
@@ -30,6 +32,9 @@ pub struct Writer {
     started: u64,
     other_roles: HashSet<MessageId>,
     activities: Conversation,
+    /// For each component that is streaming: the bytes of patches that it may still fall behind by,
+    /// and whether it is behind.
+    pacing: BTreeMap<usize, (usize, bool)>,
 }
 
 impl Writer {
@@ -78,6 +83,7 @@ impl Writer {
             AgUi::ActivitySnapshot(_) | AgUi::ActivityDelta(_) => self.render(event),
             AgUi::RunFinished(finished) => self.finish(finished),
             AgUi::RunError(error) => {
+                self.catch_up();
                 self.calls.clear();
                 self.ready.push_back(
                     Error { code: error.code.clone(), ..Error::new(&error.message) }.into(),
@@ -98,22 +104,48 @@ impl Writer {
         else {
             return;
         };
+        // The dialect has no patches, so a growing component is sent again at growing intervals.
+        if let (AgUi::ActivityDelta(delta), Some((slack, is_behind))) =
+            (event, self.pacing.get_mut(&message))
+            && delta.metadata.is_none()
+            && let Some(left) = slack.checked_sub(delta.patch.iter().map(added_len).sum())
+        {
+            (*slack, *is_behind) = (left, true);
+            return;
+        }
+        self.send_component(message);
+    }
+
+    fn catch_up(&mut self) {
+        for (message, _) in
+            std::mem::take(&mut self.pacing).into_iter().filter(|(_, (_, is_behind))| *is_behind)
+        {
+            self.send_component(message);
+        }
+    }
+
+    fn send_component(&mut self, message: usize) {
         let Message::Activity(activity) = &self.activities.messages()[message] else { return };
         let mut component = activity.content.clone();
         if component.is_object() && !component["type"].is_string() {
             Arc::make_mut(&mut component)["type"] = activity.activity_type.as_str().into();
         }
-        let status = activity
+        let status: Option<String> = activity
             .metadata
             .as_ref()
             .and_then(|metadata| metadata.get(STATUS_KEY)?.as_str())
             .map(Into::into);
+        match status.as_deref() {
+            Some(STREAMING) => self.pacing.insert(message, (json_len(&component) / 4, false)),
+            _ => self.pacing.remove(&message),
+        };
         self.ready.push_back(
             ComponentRender { status, ..ComponentRender::new(component).id(&activity.id) }.into(),
         );
     }
 
     fn finish(&mut self, finished: &RunFinished) {
+        self.catch_up();
         let mut unanswered: Vec<_> = self.calls.drain().collect();
         unanswered.sort_unstable_by_key(|(_, (order, _))| *order);
         // The calls of a cancelled run may be cut short, and those of an interrupted one have not run.
@@ -144,6 +176,20 @@ impl Writer {
             }
         };
         self.ready.push_back(Event::finish(reason));
+    }
+}
+
+fn json_len(value: &Value) -> usize {
+    let mut json = Vec::new();
+    value.write(&mut json);
+    json.len()
+}
+
+fn added_len(operation: &Operation) -> usize {
+    match operation {
+        Operation::Add(add) => json_len(&add.value),
+        Operation::Replace(replace) => json_len(&replace.value),
+        _ => 1,
     }
 }
 

@@ -21,7 +21,7 @@ use crate::{Delta, Metadata, RawJson, SubagentRunId};
 /// name the subagent that produced it, a `subagent` event is about one, and a `run` event names none.
 macro_rules! events {
     ($(
-        $(#[$meta:meta])*
+        $(#[doc = $doc:literal])*
         pub $scope:ident $name:ident: $short:ident {
             required { $($required:tt)* }
             $( optional { $($optional:tt)* } )?
@@ -29,7 +29,7 @@ macro_rules! events {
             $( fixed { $($fixed:tt)* } )?
         }
     )*) => {$(
-        events!(@$scope [$(#[$meta])*] $name $short [$($required)*] [$($($optional)*)?]
+        events!(@$scope [$(#[doc = $doc])*] $name $short [$($required)*] [$($($optional)*)?]
             [$( lists(omit_empty = true) { $($lists)* } )? $( fixed { $($fixed)* } )?]);
     )*};
 

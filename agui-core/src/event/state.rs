@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Event;
 use crate::patch::Operation;
-use crate::wire::is_object;
+use crate::wire::OBJECT;
 use crate::{Message, MessageId};
 
 events! {
@@ -42,7 +42,7 @@ events! {
             /// Says which component draws it.
             activity_type: String = "activityType",
             /// A JSON object.
-            content: Arc<Value> = "content" where is_object,
+            content: Arc<Value> = "content" where OBJECT,
         }
         optional {
             /// `false` leaves an existing activity as it is.

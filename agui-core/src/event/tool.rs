@@ -2,6 +2,7 @@
 
 use super::Event;
 use crate::content::Content;
+use crate::wire::Constraint;
 use crate::{Delta, MessageId, ToolCallId};
 
 events! {
@@ -64,11 +65,13 @@ events! {
         }
         optional {
             /// Always `tool`, when it is present.
-            role: String = "role" where is_tool,
+            role: String = "role" where TOOL,
         }
     }
 }
 
-fn is_tool(role: &str) -> Result<(), &'static str> {
-    if role == "tool" { Ok(()) } else { Err("\"tool\"") }
-}
+const TOOL: Constraint<str> = Constraint {
+    holds: |role| role == "tool",
+    expected: "\"tool\"",
+    keywords: r#"{"const": "tool"}"#,
+};

@@ -11,10 +11,10 @@ mod apply;
 use serde_json::Value;
 
 pub(crate) use self::apply::{Budget, apply, weight};
-use crate::wire::{record, tagged};
+use crate::wire::{Constraint, record, tagged};
 
 macro_rules! operations {
-    ($( $(#[$meta:meta])* $name:ident: $short:ident = $op:literal { $($required:tt)* } )*) => {
+    ($( $(#[doc = $doc:literal])* $name:ident: $short:ident = $op:literal { $($required:tt)* } )*) => {
         tagged! {
             /// One step of a JSON Patch.
             pub enum Operation by "op" else UnknownMember {
@@ -23,11 +23,11 @@ macro_rules! operations {
         }
 
         record! {$(
-            $(#[$meta])*
+            $(#[doc = $doc])*
             pub struct $name: Operation::$short {
                 required {
                     /// A JSON pointer to the target.
-                    path: String = "path" where is_pointer,
+                    path: String = "path" where POINTER,
                     $($required)*
                 }
                 open {
@@ -62,12 +62,12 @@ operations! {
     /// Removes a value and adds it at the target.
     Move: move_from = "move" {
         /// A JSON pointer to the value.
-        from: String = "from" where is_pointer,
+        from: String = "from" where POINTER,
     }
     /// Adds a copy of a value at the target.
     Copy: copy_from = "copy" {
         /// A JSON pointer to the value.
-        from: String = "from" where is_pointer,
+        from: String = "from" where POINTER,
     }
     /// Fails the whole patch unless the target equals a value.
     Test: test = "test" {
@@ -76,11 +76,11 @@ operations! {
     }
 }
 
-fn is_pointer(pointer: &str) -> Result<(), &'static str> {
-    let escapes_are_whole = pointer.split('~').skip(1).all(|rest| rest.starts_with(['0', '1']));
-    if escapes_are_whole && (pointer.is_empty() || pointer.starts_with('/')) {
-        Ok(())
-    } else {
-        Err("a JSON pointer")
-    }
-}
+const POINTER: Constraint<str> = Constraint {
+    holds: |pointer| {
+        (pointer.is_empty() || pointer.starts_with('/'))
+            && pointer.split('~').skip(1).all(|rest| rest.starts_with(['0', '1']))
+    },
+    expected: "a JSON pointer",
+    keywords: r#"{"pattern": "^(/([^~]|~[01])*)?$"}"#,
+};

@@ -229,10 +229,16 @@ impl Producer {
                 let aborted = open.iter().filter(|(item, _)| {
                     matches!(item.kind, Kind::Text | Kind::Reasoning | Kind::ToolCall)
                 });
-                let ids = Value::from_iter(aborted.map(|(item, _)| item.id.as_str()));
-                std::sync::Arc::make_mut(finished.metadata.get_or_insert_default())
-                    .entry(ABORTED_KEY)
-                    .or_insert(ids);
+                let metadata = std::sync::Arc::make_mut(finished.metadata.get_or_insert_default());
+                // A forwarded ending has a list of its own.
+                let listed = metadata
+                    .get(ABORTED_KEY)
+                    .and_then(Value::as_array)
+                    .cloned()
+                    .unwrap_or_default();
+                let ids =
+                    listed.into_iter().chain(aborted.map(|(item, _)| item.id.as_str().into()));
+                metadata.insert(ABORTED_KEY.into(), ids.collect());
             }
             Outcome::Interrupt(_) => {}
         }

@@ -8,13 +8,13 @@
 /// adds a short constructor to the union that holds the record.
 macro_rules! record {
     ($(
-        $(#[$meta:meta])*
+        $(#[doc = $about:literal])*
         $vis:vis struct $name:ident $(: $union:ident :: $short:ident)? {
             required { $($required:tt)* }
             $($sections:tt)*
         }
     )*) => {$(
-        $crate::wire::record!(@one $(#[$meta])* $vis $name required { $($required)* } $($sections)*);
+        $crate::wire::record!(@one $(#[doc = $about])* $vis $name required { $($required)* } $($sections)*);
         $crate::wire::record!(@short $name [$($union $short)?] $($required)*);
     )*};
 
@@ -31,20 +31,20 @@ macro_rules! record {
         }
     };
 
-    (@one $(#[$meta:meta])* $vis:vis $name:ident
-        required { $( $(#[$rdoc:meta])* $r:ident: $rtype:ty = $rkey:literal $(where $rcheck:path)?, )* }
-        $( optional { $( $(#[$odoc:meta])* $o:ident: $otype:ty = $okey:literal $(where $ocheck:path)?, )* } )?
-        $( lists(omit_empty = $omit:literal) { $( $(#[$ldoc:meta])* $l:ident: $ltype:ty = $lkey:literal, )* } )?
+    (@one $(#[doc = $about:literal])* $vis:vis $name:ident
+        required { $( $(#[doc = $rdoc:literal])* $r:ident: $rtype:ty = $rkey:literal $(where $rcheck:path)?, )* }
+        $( optional { $( $(#[doc = $odoc:literal])* $o:ident: $otype:ty = $okey:literal $(where $ocheck:path)?, )* } )?
+        $( lists(omit_empty = $omit:literal) { $( $(#[doc = $ldoc:literal])* $l:ident: $ltype:ty = $lkey:literal, )* } )?
         $( fixed { $fkey:literal = $fvalue:literal } )?
         $( open { $(#[$xdoc:meta])* $extra:ident } )?
     ) => {
-        $(#[$meta])*
+        $(#[doc = $about])*
         #[derive(Clone, Debug, PartialEq)]
         #[non_exhaustive]
         $vis struct $name {
-            $( $(#[$rdoc])* pub $r: $rtype, )*
-            $($( $(#[$odoc])* pub $o: Option<$otype>, )*)?
-            $($( $(#[$ldoc])* pub $l: Vec<$ltype>, )*)?
+            $( $(#[doc = $rdoc])* pub $r: $rtype, )*
+            $($( $(#[doc = $odoc])* pub $o: Option<$otype>, )*)?
+            $($( $(#[doc = $ldoc])* pub $l: Vec<$ltype>, )*)?
             $( $(#[$xdoc])* pub $extra: serde_json::Map<String, serde_json::Value>, )?
         }
 
@@ -87,10 +87,9 @@ macro_rules! record {
             impl $name {
                 #[inline]
                 fn check_constraints(&self) -> Result<(), $crate::Violation> {
-                    $($( $rcheck(&self.$r).map_err(|expected| wire::malformed($rkey, expected))?; )?)*
+                    $($( $rcheck.check($rkey, &self.$r)?; )?)*
                     $($($(
-                        self.$o.iter().try_for_each(|value| $ocheck(value))
-                            .map_err(|expected| wire::malformed($okey, expected))?;
+                        self.$o.iter().try_for_each(|value| $ocheck.check($okey, value))?;
                     )?)*)?
                     Ok(())
                 }
@@ -160,6 +159,16 @@ macro_rules! record {
                     Ok(())
                 }
 
+                #[cfg(feature = "schemars")]
+                fn schema(generator: &mut schemars::SchemaGenerator) -> wire::schema::ObjectSchema {
+                    let mut object = wire::schema::ObjectSchema::new(&[$($about),*]) $( .constant($fkey, $fvalue) )?;
+                    $( object.field($rkey, true, &[$($rdoc),*], &[$($rcheck.keywords)?], generator.subschema_for::<$rtype>()); )*
+                    $($( object.field($okey, false, &[$($odoc),*], &[$($ocheck.keywords)?], generator.subschema_for::<$otype>()); )*)?
+                    $($( object.field($lkey, false, &[$($ldoc),*], &[], generator.subschema_for::<Vec<$ltype>>()); )*)?
+                    object.is_open = !<[&str]>::is_empty(&[$( stringify!($extra) )?]);
+                    object
+                }
+
                 fn member_count(&self) -> usize {
                     <[&str]>::len(&[$( $rkey, )* $( $fkey )?])
                         $($( + usize::from(self.$o.as_ref().is_some_and(|value| !Wire::is_null(value))) )*)?
@@ -201,6 +210,7 @@ macro_rules! record {
             }
 
             wire::deserialize_by_wire!($name);
+            wire::json_schema_impl!($name, |generator| Self::schema(generator).finish(stringify!($name)));
             wire::record!(@default $name $($r)*);
         };
     };
@@ -230,12 +240,12 @@ macro_rules! record {
 /// Declares a union of records, told apart by the string under `$key`. Any other string breaks `$rule`.
 macro_rules! tagged {
     (
-        $(#[$meta:meta])*
+        $(#[doc = $about:literal])*
         pub enum $name:ident by $key:literal else $rule:ident {
             $( $(#[$doc:meta])* $variant:ident($record:ty) = $tag:literal, )*
         }
     ) => {
-        $(#[$meta])*
+        $(#[doc = $about])*
         #[derive(Clone, Debug, PartialEq)]
         #[non_exhaustive]
         pub enum $name {
@@ -307,6 +317,10 @@ macro_rules! tagged {
             }
 
             wire::deserialize_by_wire!($name);
+            wire::json_schema_impl!($name, |generator| {
+                let variants = [$( <$record>::schema(generator).constant($key, $tag).finish(stringify!($variant)) ),*];
+                schemars::json_schema!({ "description": wire::schema::describe(&[$($about),*]), "oneOf": &variants[..] })
+            });
         };
     };
 }
@@ -349,6 +363,7 @@ macro_rules! closed_set {
         }
 
         $crate::wire::shown_as_str!($name);
+        $crate::wire::json_schema_impl!($name, |_generator| schemars::json_schema!({ "type": "string", "enum": [$($text),*] }));
     };
 }
 
@@ -384,6 +399,7 @@ macro_rules! open_set {
         }
 
         $crate::wire::string_like!($name);
+        $crate::wire::json_schema_impl!($name, |_generator| schemars::json_schema!({ "type": "string", "examples": [$($text),*] }));
         $crate::wire::shown_as_str!($name);
     };
 }
@@ -436,6 +452,26 @@ macro_rules! deserialize_by_wire {
     };
 }
 
+macro_rules! json_schema_impl {
+    ($name:ty, |$generator:ident| $schema:expr) => {
+        #[cfg(feature = "schemars")]
+        impl schemars::JsonSchema for $name {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn schema_id() -> std::borrow::Cow<'static, str> {
+                std::any::type_name::<Self>().into()
+            }
+
+            fn json_schema($generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                $schema
+            }
+        }
+    };
+}
+
 pub(crate) use {
-    closed_set, deserialize_by_wire, open_set, record, shown_as_str, string_like, tagged,
+    closed_set, deserialize_by_wire, json_schema_impl, open_set, record, shown_as_str, string_like,
+    tagged,
 };

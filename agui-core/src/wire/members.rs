@@ -8,8 +8,8 @@ use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visi
 
 use super::scalars::Str;
 use super::{Read, Reading, Record, Seed, Source, Tagged, Wire};
+use crate::Rule;
 use crate::violation::clip;
-use crate::{Rule, Violation};
 
 /// The members of an object other than its tag: first those held back while the tag was sought.
 pub(crate) struct Members<'de, A, S: Source> {
@@ -158,11 +158,6 @@ pub(crate) fn read_tagged<'de, T: Tagged, D: Deserializer<'de>, S: Source>(
     }
 
     de.deserialize_map(Union(Seed::new(cx)))
-}
-
-/// The violation of a field's own constraint.
-pub(crate) fn malformed(key: &str, expected: &str) -> Violation {
-    Violation::new(Rule::MalformedField, "", format_args!("expected {expected}")).under(key)
 }
 
 struct Hold<S>(PhantomData<S>);

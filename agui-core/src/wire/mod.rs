@@ -4,10 +4,13 @@
 //! [`Wire`] implementation. Plain serde and the stateful decoder both read through [`Wire::read`],
 //! and differ only in their [`Source`].
 
+mod constraint;
 mod declare;
 mod members;
 mod reading;
 mod scalars;
+#[cfg(feature = "schemars")]
+pub(crate) mod schema;
 pub(crate) mod string;
 pub(crate) mod surrogate;
 mod value;
@@ -15,12 +18,13 @@ mod value;
 use serde::de::{Deserializer, MapAccess};
 use serde::ser::SerializeMap;
 
+pub(crate) use self::constraint::{Constraint, OBJECT};
 pub(crate) use self::declare::*;
-pub(crate) use self::members::{Members, malformed, read_object, read_tagged};
+pub(crate) use self::members::{Members, read_object, read_tagged};
 pub(crate) use self::reading::{
     JsonText, Reading, Seed, Source, read_plain, read_request, read_text,
 };
-pub(crate) use self::scalars::{MAX_SAFE_INTEGER, is_object, read_list, read_str};
+pub(crate) use self::scalars::{MAX_SAFE_INTEGER, read_list, read_str};
 pub(crate) use self::value::Plain;
 use crate::Violation;
 
@@ -61,6 +65,9 @@ pub(crate) trait Record: Sized {
     fn serialize_members<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error>;
 
     fn member_count(&self) -> usize;
+
+    #[cfg(feature = "schemars")]
+    fn schema(generator: &mut schemars::SchemaGenerator) -> schema::ObjectSchema;
 }
 
 /// A union of records, told apart by the string under one key.

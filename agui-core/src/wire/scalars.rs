@@ -269,8 +269,3 @@ impl<T: Wire> Wire for Arc<T> {
         T::check(self)
     }
 }
-
-/// The constraint of a field that holds any JSON object.
-pub(crate) fn is_object(value: &Value) -> Result<(), &'static str> {
-    if value.is_object() { Ok(()) } else { Err("an object") }
-}

@@ -153,3 +153,46 @@ async fn panics_before_the_agent_starts_and_in_the_hook_are_contained() {
     assert!(matches!(run(&endpoint).await.1.ending, Ending::Failed(_)));
     runs.shutdown().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_response_ends_when_the_hook_has_saved_unless_that_takes_long() {
+    for (saving, ends_after) in [(2, 2), (60, 5)] {
+        let endpoint = Endpoint::new(|_, _| async { Ok(()) })
+            .on_finish(move |_| sleep(Duration::from_secs(saving)));
+        let (mut body, began) = (start(&endpoint).await, Instant::now());
+        read_until(&mut body, "RUN_FINISHED").await;
+        assert_eq!(began.elapsed(), Duration::ZERO);
+        rest(body).await;
+        assert_eq!(began.elapsed().as_secs(), ends_after);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_body_that_stops_arriving_does_not_hold_the_server() {
+    let runs = Runs::new();
+    let endpoint = Endpoint::new(stuck).runs(&runs);
+    let ask = || {
+        call(
+            &endpoint,
+            request(axum::body::Body::from_stream(futures_util::stream::pending::<
+                std::io::Result<String>,
+            >())),
+        )
+    };
+    assert_eq!(ask().await.status(), StatusCode::REQUEST_TIMEOUT);
+    assert_eq!(tokio::join!(ask(), runs.shutdown()).0.status(), StatusCode::SERVICE_UNAVAILABLE);
+}
+
+#[tokio::test(start_paused = true)]
+async fn debug_output_holds_no_credentials_or_text() {
+    let runs = Runs::new();
+    let (endpoint, hook) = hooked(Endpoint::new(stuck).runs(&runs));
+    let mut request = request(agui_core::ToJson::to_json(&input()));
+    request.headers_mut().insert("authorization", "hunter2".parse().unwrap());
+    let mut body = call(&endpoint, request).await.into_body();
+    read_until(&mut body, "amount").await;
+    let live = format!("{runs:?}");
+    drop(body);
+    let shown = format!("{live} {:?}", only_call(endpoint, hook).await);
+    assert!(!shown.contains("hunter2") && !shown.contains("Half"));
+}

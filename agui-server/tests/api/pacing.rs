@@ -60,6 +60,22 @@ async fn merging_never_delays_a_first_token_or_one_after_a_pause() {
     assert_eq!(timeline(endpoint).await, at([(5, "a"), (21, "bc"), (37, "d"), (126, "e")]));
 }
 
+#[tokio::test(start_paused = true)]
+async fn merging_lets_the_first_token_of_each_item_through() {
+    let endpoint = Endpoint::new(|_, run| async move {
+        let (mut thought, mut text) = (run.reasoning().await?, run.text().await?);
+        thought.push("a").await?;
+        sleep(Duration::from_millis(1)).await;
+        text.push("b").await?;
+        sleep(Duration::from_secs(1)).await;
+        Ok(())
+    });
+    assert_eq!(
+        timeline(endpoint.merge_window(Duration::from_millis(500))).await,
+        at([(0, "a"), (1, "b")])
+    );
+}
+
 fn flood(deltas: usize, written: Arc<AtomicUsize>) -> Endpoint {
     Endpoint::new(move |_, run| {
         let written = written.clone();

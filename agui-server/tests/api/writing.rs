@@ -118,6 +118,73 @@ async fn a_forwarded_stream_that_is_cut_or_out_of_order_fails_the_run() {
     }
 }
 
+#[tokio::test]
+async fn parallel_work_shares_a_step_and_no_call_is_left_half_made() {
+    let endpoint = Endpoint::new(|_, run: Run| async move {
+        let (first, second) = try_join(run.step("search"), run.step("search")).await?;
+        first.end().await?;
+        run.tool_call("slow").await?.fail("hunter2").await?;
+        second.end().await?;
+        run.tool_call("bare").await.map(drop)
+    });
+    let (events, report) = run(&endpoint).await;
+    assert_eq!(events.iter().filter(|event| event.kind().starts_with("STEP")).count(), 2);
+    assert!(!json!(events).to_string().contains("hunter2"));
+    let Ending::Success { pending_tool_calls, .. } = report.ending else {
+        panic!("{}", report.ending)
+    };
+    assert_eq!(
+        json!(Vec::from_iter(pending_tool_calls.iter().map(|call| &call.function))),
+        json!([{"name": "bare", "arguments": "{}"}])
+    );
+}
+
+#[tokio::test]
+async fn an_event_that_clients_would_reject_for_its_size_fails_the_write() {
+    let mut limits = agui_core::Limits::default();
+    limits.event_size = 1000;
+    let endpoint =
+        Endpoint::new(|_, run| async move { run.say("x".repeat(1000)).await }).limits(limits);
+    assert!(matches!(run(&endpoint).await.1.ending, Ending::Failed(_)));
+}
+
+#[cfg(feature = "schema")]
+#[tokio::test]
+async fn a_component_is_drawn_as_it_grows_and_is_finished_however_the_run_ends() {
+    let mut registry = agui_schema::Registry::new();
+    registry
+        .register(
+            "list",
+            json!({"properties": {"items": {"items": {"type": "string"}}}, "required": ["items"]}),
+        )
+        .unwrap();
+    let endpoint = Endpoint::new(move |_, run: Run| {
+        let registry = registry.clone();
+        async move {
+            let mut whole = run.component(&registry).await?;
+            for delta in [r#"{"type":"list","items":["a""#, r#","b"]}"#] {
+                whole.push(delta).await?;
+            }
+            assert_eq!(whole.end().await?.level, agui_schema::Level::Valid);
+            run.component(&registry).await?.push("I cannot draw that.").await?;
+            run.component(&registry).await?.push(r#"{"type":"list","items":["c","#).await?;
+            Err("the model went away".into())
+        }
+    });
+    let (events, report) = run(&endpoint).await;
+    assert_eq!([events[1].kind(), events[2].kind()], ["ACTIVITY_SNAPSHOT", "ACTIVITY_DELTA"]);
+    let messages = json!(report.conversation.messages());
+    assert_eq!(
+        [&messages[1]["metadata"]["status"], &messages[2]["metadata"]["status"]],
+        ["valid", "repaired"]
+    );
+    assert_eq!(
+        [&messages[1]["content"]["items"], &messages[2]["content"]["items"]],
+        [&json!(["a", "b"]), &json!(["c"])]
+    );
+    assert_eq!(messages[3]["content"], "I cannot draw that.");
+}
+
 fn block_on<T>(future: impl Future<Output = T>) -> T {
     tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(future)
 }

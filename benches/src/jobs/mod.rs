@@ -4,6 +4,7 @@ mod consume;
 mod decode;
 mod encode;
 mod frame;
+pub mod partial;
 pub mod serve;
 mod tagged;
 

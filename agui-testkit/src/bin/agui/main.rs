@@ -3,7 +3,9 @@
 mod container;
 mod frames;
 mod mock;
+mod render;
 mod replay;
+mod schema;
 mod source;
 mod terminal;
 
@@ -20,6 +22,8 @@ use clap::Parser;
 enum Command {
     Frames(frames::Options),
     Replay(replay::Options),
+    Render(render::Options),
+    Schema(schema::Options),
     Mock(mock::Options),
 }
 
@@ -45,6 +49,8 @@ fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Frames(options) => frames::run(&options),
         Command::Replay(options) => replay::run(&options),
+        Command::Render(options) => render::run(&options),
+        Command::Schema(options) => schema::run(&options),
         Command::Mock(options) => mock::run(&options),
     };
     result.unwrap_or_else(|error| {

@@ -17,6 +17,10 @@ pub struct Source {
 }
 
 impl Source {
+    pub fn chunk_size(&self) -> usize {
+        self.chunk.map_or(usize::MAX, NonZeroUsize::get)
+    }
+
     /// Hands over bytes as they arrive, until the input ends or `each` returns false.
     pub fn for_each_chunk(&self, mut each: impl FnMut(&[u8]) -> Result<bool>) -> Result<()> {
         let cannot_read = || format!("cannot read {}", self.file.display());
@@ -30,7 +34,7 @@ impl Source {
             if length == 0 {
                 return Ok(());
             }
-            for chunk in buffer[..length].chunks(self.chunk.map_or(length, NonZeroUsize::get)) {
+            for chunk in buffer[..length].chunks(self.chunk_size()) {
                 if !each(chunk)? {
                     return Ok(());
                 }

@@ -1,0 +1,198 @@
+//! Keeps the client's copy of a draft up to date, in states that pass the schema.
+
+use agui_core::patch::Operation;
+use agui_core::{Event, MessageId};
+use serde_json::Value;
+
+use super::draft::{Draft, Frame, path};
+use super::streaming;
+use crate::shape::Shape;
+
+/// A patch cannot append to a string, so an open one is sent again, each time a quarter longer.
+fn next_length(drawn: usize) -> usize {
+    drawn + drawn / 4 + 16
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Drawing {
+    /// How many of the open values, from the outermost, the client has.
+    depth: usize,
+    has_begun: bool,
+    /// The client's copy cannot follow any more, and waits for the last snapshot.
+    is_frozen: bool,
+    /// The open value at this depth was tried and failed its schema, so it waits until it closes.
+    refused: Option<usize>,
+    /// The length at which the open string was last tried.
+    tried_length: usize,
+    patch: Vec<Operation>,
+}
+
+impl Drawing {
+    pub fn freeze(&mut self) {
+        self.is_frozen = true;
+    }
+
+    /// What is left to send, if that brings the client up to date.
+    pub fn into_last_patch(self) -> Option<Vec<Operation>> {
+        (!self.is_frozen).then_some(self.patch)
+    }
+
+    /// Forgets the value at `depth`, which has closed, and returns whether the client has some of it.
+    fn leave(&mut self, depth: usize) -> bool {
+        self.refused.take_if(|refused| *refused >= depth);
+        self.tried_length = 0;
+        let was_drawn = self.depth > depth;
+        self.depth = self.depth.min(depth);
+        was_drawn
+    }
+}
+
+impl Draft {
+    /// What the client has, if it has anything.
+    pub(super) fn into_drawing(self) -> Option<Drawing> {
+        self.drawing.filter(|drawing| drawing.has_begun)
+    }
+
+    /// Sends a part that has closed and passed, before it joins its container.
+    pub(super) fn draw_whole(&mut self, part: &Frame) {
+        let Some(drawing) = self.drawing.as_mut().filter(|drawing| !drawing.is_frozen) else {
+            return;
+        };
+        let was_drawn = drawing.leave(self.frames.len());
+        let pointer = || path(&self.frames, kept);
+        if was_drawn && (part.is_revised || part.value.is_string()) {
+            drawing.patch.push(Operation::replace(pointer(), part.value.clone()));
+        } else if !was_drawn && drawing.depth == self.frames.len() {
+            drawing.patch.push(Operation::add(pointer(), part.value.clone()));
+        }
+    }
+
+    /// Takes back a part that has been dropped.
+    pub(super) fn erase(&mut self) {
+        let Some(drawing) = self.drawing.as_mut().filter(|drawing| !drawing.is_frozen) else {
+            return;
+        };
+        if drawing.leave(self.frames.len()) {
+            match self.frames.last() {
+                Some(list)
+                    if list.value.is_array()
+                        && kept(list) >= self.component.shapes[list.shape].min_items =>
+                {
+                    drawing.patch.push(Operation::remove(path(&self.frames, kept)));
+                }
+                _ => drawing.freeze(),
+            }
+        }
+    }
+
+    /// The event for all that can be shown and has not been.
+    pub(super) fn draw(&mut self, id: &MessageId) -> Option<Event> {
+        let mut drawing = self.drawing.take()?;
+        let name = &self.component.name;
+        let event = match self.reveal(&mut drawing) {
+            Some(root) => Some(streaming(Event::activity_snapshot(id, name, root))),
+            None if drawing.patch.is_empty() => None,
+            None => Some(Event::activity_delta(id, name, std::mem::take(&mut drawing.patch))),
+        };
+        self.drawing = Some(drawing);
+        event
+    }
+
+    /// Draws the open values that have come to pass their schemas. The root is returned instead.
+    fn reveal(&self, drawing: &mut Drawing) -> Option<Value> {
+        if drawing.is_frozen {
+            return None;
+        }
+        let is_string_due = self
+            .frames
+            .last()?
+            .value
+            .as_str()
+            .is_some_and(|text| text.len() >= next_length(drawing.tried_length));
+        if is_string_due {
+            drawing.tried_length = self.frames.last()?.value.as_str()?.len();
+        }
+        let is_redrawn = is_string_due && drawing.depth == self.frames.len();
+        let depth = drawing.depth - usize::from(is_redrawn);
+        let count = self.ready(depth, is_string_due).filter(|_| drawing.refused != Some(depth))?;
+        let value = self.compose(depth, count);
+        // Nothing is drawn without the root, so its combinators do not hold it back.
+        if !self.shape(depth).accepts(&value) && (depth > 0 || self.shape(0).is_steady) {
+            drawing.refused = Some(depth);
+            return None;
+        }
+        drawing.depth = depth + count;
+        if depth == 0 {
+            drawing.has_begun = true;
+            return Some(value);
+        }
+        let pointer = path(&self.frames[..depth], kept);
+        drawing.patch.push(if is_redrawn {
+            Operation::replace(pointer, value)
+        } else {
+            Operation::add(pointer, value)
+        });
+        None
+    }
+
+    /// How many open values from `depth` on have what their schemas require, if that one has.
+    fn ready(&self, depth: usize, is_string_due: bool) -> Option<usize> {
+        let (frame, shape) =
+            (self.frames.get(depth).filter(|frame| !frame.is_unwanted)?, self.shape(depth));
+        let inner = self.ready(depth + 1, is_string_due);
+        let is_ready = match &frame.value {
+            Value::Array(items) => {
+                shape.is_steady && items.len() + usize::from(inner.is_some()) >= shape.min_items
+            }
+            Value::Object(members) => {
+                let has = |key: &String| {
+                    members.contains_key(key) || (inner.is_some() && *key == frame.key)
+                };
+                match depth {
+                    0 => {
+                        members.contains_key("type")
+                            && shape
+                                .required
+                                .iter()
+                                .all(|key| has(key) || self.placeholder(key).is_some())
+                    }
+                    _ => shape.is_steady && shape.required.iter().all(has),
+                }
+            }
+            string => is_string_due && shape.accepts(string),
+        };
+        is_ready.then(|| 1 + inner.unwrap_or(0))
+    }
+
+    /// The open value at `depth`, with the `count - 1` open values inside it.
+    fn compose(&self, depth: usize, count: usize) -> Value {
+        let frame = &self.frames[depth];
+        let (mut value, inner) =
+            (frame.value.clone(), (count > 1).then(|| self.compose(depth + 1, count - 1)));
+        match &mut value {
+            Value::Array(items) => items.extend(inner),
+            Value::Object(members) => {
+                members.extend(inner.map(|inner| (frame.key.clone(), inner)));
+                for key in self.shape(0).required.iter().filter(|_| depth == 0) {
+                    members
+                        .entry(key)
+                        .or_insert_with(|| self.placeholder(key).cloned().unwrap_or_default());
+                }
+            }
+            _ => {}
+        }
+        value
+    }
+
+    fn shape(&self, depth: usize) -> &Shape {
+        &self.component.shapes[self.frames[depth].shape]
+    }
+
+    fn placeholder(&self, key: &str) -> Option<&Value> {
+        self.component.shapes[self.shape(0).property(key)?].placeholder.as_ref()
+    }
+}
+
+fn kept(list: &Frame) -> usize {
+    list.value.as_array().map_or(0, Vec::len)
+}

@@ -1,0 +1,258 @@
+//! From a model's output to something that can always be shown.
+
+mod draft;
+mod drawing;
+mod readable;
+mod reader;
+mod scout;
+
+use std::fmt;
+
+use agui_core::compact::{STATUS_KEY, STREAMING};
+use agui_core::event::TextMessageStart;
+use agui_core::message::Role;
+use agui_core::{Event, MessageId, strip_controls};
+use serde_json::{Value, json};
+
+use self::reader::Reader;
+use self::scout::Scout;
+use crate::Registry;
+use crate::json::lexer::Fault;
+
+/// How far down the fallback chain an output went.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Level {
+    /// It is a component, as it was written.
+    Valid,
+    /// It is a component after repairs that invent nothing and keep most of it.
+    Repaired,
+    /// It is no component; the readable text in it is shown.
+    Text,
+    /// Nothing in it is readable; it is shown as it is.
+    Raw,
+}
+
+impl Level {
+    /// `valid`, `repaired`, `text` or `raw`.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Valid => "valid",
+            Self::Repaired => "repaired",
+            Self::Text => "text",
+            Self::Raw => "raw",
+        }
+    }
+}
+
+/// What an output came to: a component or a text, and never neither.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Rendered {
+    /// How it got there.
+    pub level: Level,
+    /// For `Valid` and `Repaired`: an object that passes its schema.
+    pub component: Option<Value>,
+    /// For `Text` and `Raw`: plain text that is not blank.
+    pub text: Option<String>,
+    /// Why it is not `Valid`, for a log or for asking the model again. At most 50, and the last step down.
+    pub reasons: Vec<Reason>,
+}
+
+/// One thing that was wrong with an output.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Reason {
+    /// A JSON pointer into the output as the model wrote it; empty for the whole.
+    pub path: String,
+    /// What was wrong, and what was done about it.
+    pub message: String,
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.path.is_empty() {
+            write!(f, "{}: ", self.path.escape_debug())?;
+        }
+        f.write_str(&self.message)
+    }
+}
+
+#[derive(Debug, Default)]
+struct Reasons(Vec<Reason>);
+
+impl Reasons {
+    fn add(&mut self, path: impl FnOnce() -> String, message: impl fmt::Display) {
+        if self.0.len() < 50 {
+            self.add_last(path(), message);
+        }
+    }
+
+    fn add_last(&mut self, path: String, message: impl fmt::Display) {
+        let mut message = message.to_string();
+        message.truncate(message.floor_char_boundary(400));
+        self.0.push(Reason { path, message });
+    }
+}
+
+/// Reads one output of a model, delta by delta, and gives the events that draw it.
+///
+/// The component goes out as an activity: a snapshot, then patches, with its `status` in the
+/// metadata. Parts wait until they pass the schema. Time and bytes are linear in the output.
+///
+/// ```
+/// # let mut registry = agui_schema::Registry::new();
+/// # registry.register("list", serde_json::json!({}))?;
+/// let mut stream = registry.stream("message-1");
+/// let mut events = Vec::new();
+/// for delta in [r#"{"type":"list","#, r#""items":["a","#, r#""b"]}"#] {
+///     events.extend(stream.push(delta));
+/// }
+/// let (rendered, last_events) = stream.finish();
+/// assert_eq!(rendered.level, agui_schema::Level::Valid);
+/// assert_eq!(events[0].kind(), "ACTIVITY_SNAPSHOT");
+/// # Ok::<(), agui_schema::SchemaError>(())
+/// ```
+#[derive(Debug)]
+pub struct ComponentStream {
+    registry: Registry,
+    /// `None` when nobody watches.
+    id: Option<MessageId>,
+    output: String,
+    is_too_long: bool,
+    stage: Stage,
+    reasons: Reasons,
+}
+
+#[derive(Debug)]
+enum Stage {
+    Scouting(Scout),
+    Reading(Box<Reader>),
+}
+
+impl ComponentStream {
+    pub(crate) fn new(registry: Registry, id: Option<MessageId>) -> Self {
+        let stage = Stage::Scouting(Scout::default());
+        Self {
+            registry,
+            id,
+            output: String::new(),
+            is_too_long: false,
+            stage,
+            reasons: Reasons::default(),
+        }
+    }
+
+    /// Reads a delta, and returns the event that shows what it added, if anything can be shown yet.
+    pub fn push(&mut self, delta: &str) -> Option<Event> {
+        let room = if self.is_too_long { 0 } else { self.registry.limits.size - self.output.len() };
+        self.is_too_long |= delta.len() > room;
+        let mut start = self.output.len();
+        self.output.push_str(&delta[..delta.floor_char_boundary(room)]);
+
+        if let Stage::Scouting(scout) = &mut self.stage {
+            let component;
+            (start, component) = scout.search(&self.output, &self.registry)?;
+            if !is_blank(self.output[..start].trim_start_matches('\u{feff}')) {
+                self.reasons.add(String::new, "removed text before the JSON");
+            }
+            self.stage = Stage::Reading(Box::new(Reader::new(
+                component,
+                self.registry.limits,
+                self.id.is_some(),
+            )));
+        }
+        let Stage::Reading(reader) = &mut self.stage else { return None };
+        reader.push(&self.output[start..], &mut self.reasons);
+        reader.draft.draw(self.id.as_ref()?)
+    }
+
+    /// What is wrong so far. A finished part that is wrong shows here at once.
+    pub fn reasons(&self) -> &[Reason] {
+        &self.reasons.0
+    }
+
+    /// Ends the output, and returns what it came to with the last events.
+    pub fn finish(self) -> (Rendered, Vec<Event>) {
+        let Self { registry, id, output, is_too_long, stage, mut reasons } = self;
+        let (result, drawing) = match stage {
+            Stage::Scouting(scout) => (Err(scout.complaint(&registry)), None),
+            Stage::Reading(mut reader) => {
+                (reader.finish(&mut reasons), reader.draft.into_drawing())
+            }
+        };
+        let result = if is_too_long {
+            Err(format!("the output is {}", Fault::TooLong(registry.limits.size)))
+        } else {
+            result
+        };
+        let (level, component, text) = match result {
+            Ok(component) => (
+                if reasons.0.is_empty() { Level::Valid } else { Level::Repaired },
+                Some(component),
+                None,
+            ),
+            Err(why) => {
+                let (level, text) = fall_back(&output, &registry);
+                reasons.add_last(String::new(), format_args!("shown as {}: {why}", level.as_str()));
+                (level, None, Some(text))
+            }
+        };
+        let rendered = Rendered { level, component, text, reasons: reasons.0 };
+        let events = id.map(|id| last_events(&rendered, id, drawing)).unwrap_or_default();
+        (rendered, events)
+    }
+}
+
+fn fall_back(output: &str, registry: &Registry) -> (Level, String) {
+    let output = strip_controls(output);
+    let text = strip_controls(&readable::text(&output, registry)).into_owned();
+    match output
+        .trim_matches(|character: char| character.is_whitespace() || character == '\u{feff}')
+    {
+        _ if text.contains(char::is_alphanumeric) => (Level::Text, text),
+        "" => (Level::Raw, "(no content)".into()),
+        raw => (Level::Raw, raw.into()),
+    }
+}
+
+/// `drawing` is what the client has, if it has anything.
+fn last_events(
+    rendered: &Rendered,
+    id: MessageId,
+    drawing: Option<drawing::Drawing>,
+) -> Vec<Event> {
+    let text = rendered.text.as_deref().unwrap_or_default();
+    let event = match (&rendered.component, drawing) {
+        (Some(component), drawing) => {
+            let name = component["type"].as_str().unwrap_or_default();
+            match drawing
+                .filter(|_| rendered.level == Level::Valid)
+                .and_then(drawing::Drawing::into_last_patch)
+            {
+                Some(patch) => Event::activity_delta(id, name, patch),
+                None => Event::activity_snapshot(id, name, component.clone()),
+            }
+        }
+        (None, Some(_)) => {
+            Event::activity_snapshot(id, "text", json!({ "type": "text", "text": text }))
+        }
+        (None, None) => {
+            let start = TextMessageStart::new(&id).role(Role::Assistant).into();
+            return vec![
+                start,
+                Event::text_message_content(&id, text),
+                Event::text_message_end(id),
+            ];
+        }
+    };
+    vec![event.with_metadata(STATUS_KEY, rendered.level.as_str())]
+}
+
+fn streaming(event: Event) -> Event {
+    event.with_metadata(STATUS_KEY, STREAMING)
+}
+
+/// By JSON's idea of white space.
+fn is_blank(text: &str) -> bool {
+    text.bytes().all(|byte| matches!(byte, b' ' | b'\n' | b'\r' | b'\t'))
+}

@@ -1,0 +1,145 @@
+//! The text that a person can read in an output that is no component. It needs no valid syntax.
+
+use crate::Registry;
+
+/// Prose as it is, and of JSON the values: a line for each list or record, without keys or brackets.
+pub(super) fn text(output: &str, registry: &Registry) -> String {
+    let output = output.trim_start_matches('\u{feff}').trim();
+    let mut lines = Lines::default();
+    if output.starts_with('<') && output.contains("</") {
+        output
+            .split('<')
+            .filter_map(|tag| tag.split_once('>'))
+            .for_each(|(_, text)| lines.line(text));
+        return lines.text;
+    }
+    let mut rest = output;
+    while !rest.is_empty() {
+        let (prose, json) = rest.split_at(json_start(rest));
+        prose
+            .lines()
+            .filter(|line| !line.trim_start().starts_with("```"))
+            .for_each(|line| lines.line(line));
+        rest = values(json, registry, &mut lines);
+    }
+    lines.text
+}
+
+/// Where a bracket is followed by something that prose would not put there.
+fn json_start(text: &str) -> usize {
+    let opens_json = |&(at, bracket): &(usize, &str)| {
+        let next = text[at + 1..].trim_start();
+        let key = next.split_at(
+            next.find(|character: char| !character.is_alphanumeric()).unwrap_or(next.len()),
+        );
+        next.starts_with(['"', '\'', '{', '[']) || (bracket == "{" && key.1.starts_with([':', '}']))
+    };
+    text.match_indices(['{', '[']).find(opens_json).map_or(text.len(), |(at, _)| at)
+}
+
+/// Reads up to the bracket that closes the first one, and returns what follows.
+fn values<'a>(mut rest: &'a str, registry: &Registry, lines: &mut Lines) -> &'a str {
+    let (mut depth, mut is_type) = (0usize, false);
+    while let Some(first) = rest.chars().next() {
+        let value;
+        (value, rest) = match first {
+            '"' | '\'' => quoted(&rest[1..], first),
+            '{' | '[' | '}' | ']' => {
+                depth =
+                    if matches!(first, '{' | '[') { depth + 1 } else { depth.saturating_sub(1) };
+                lines.is_open = false;
+                rest = &rest[1..];
+                if depth == 0 {
+                    break;
+                }
+                continue;
+            }
+            _ if first == ',' || first == ':' || first.is_whitespace() => {
+                rest = &rest[first.len_utf8()..];
+                continue;
+            }
+            _ => bare(rest),
+        };
+        if rest.trim_start().starts_with(':') {
+            is_type = value == "type";
+        } else if !(std::mem::take(&mut is_type) && registry.get(&value).is_some()) {
+            lines.item(&value);
+        }
+    }
+    rest
+}
+
+/// A quote ends the string only where JSON could go on, so stray ones inside are kept.
+fn quoted(text: &str, quote: char) -> (String, &str) {
+    let mut is_escaped = false;
+    let is_end = |&(at, character): &(usize, char)| {
+        let was_escaped = std::mem::replace(&mut is_escaped, false);
+        is_escaped = !was_escaped && character == '\\';
+        !was_escaped
+            && character == quote
+            && text[at + 1..].trim_start().chars().next().is_none_or(|next| ",:]}".contains(next))
+    };
+    let end = text.char_indices().find(is_end).map(|(at, _)| at);
+    let (inner, rest) = end.map_or((text, ""), |end| (&text[..end], &text[end + 1..]));
+    (unescape(inner), rest)
+}
+
+/// What is not a valid escape stays as it was written.
+fn unescape(text: &str) -> String {
+    let (mut plain, mut rest) = (String::new(), text);
+    while let Some(at) = rest.find('\\') {
+        plain.push_str(&rest[..at]);
+        let decode = |length| {
+            Some((
+                serde_json::from_str::<char>(&format!("\"{}\"", rest.get(at..at + length)?))
+                    .ok()?,
+                length,
+            ))
+        };
+        let (character, length) = [2, 6, 12].into_iter().find_map(decode).unwrap_or(('\\', 1));
+        plain.push(character);
+        rest = &rest[at + length..];
+    }
+    plain + rest
+}
+
+/// Unquoted text stays as it was written, so `$1,000, $1,200` is not cut at its commas.
+fn bare(text: &str) -> (String, &str) {
+    let is_end = |&(at, mark): &(usize, &str)| match mark {
+        ":" | "," => !text[at + 1..].starts_with(|next: char| next.is_ascii_digit() || next == '/'),
+        _ => true,
+    };
+    let end = text
+        .match_indices(['{', '}', '[', ']', '"', ':', ',', '\n'])
+        .find(is_end)
+        .map_or(text.len(), |(at, _)| at);
+    let value = text[..end].trim();
+    (if value == "null" { "" } else { value }.into(), &text[end..])
+}
+
+#[derive(Default)]
+struct Lines {
+    text: String,
+    is_open: bool,
+}
+
+impl Lines {
+    fn line(&mut self, line: &str) {
+        self.is_open = false;
+        if line.contains(char::is_alphanumeric) {
+            self.item(line);
+        }
+        self.is_open = false;
+    }
+
+    fn item(&mut self, item: &str) {
+        if item.trim().is_empty() {
+            return;
+        }
+        if !self.text.is_empty() {
+            self.text.push_str(if self.is_open { ", " } else { "\n" });
+        }
+        self.text.push_str(item.trim());
+        self.is_open = true;
+    }
+}

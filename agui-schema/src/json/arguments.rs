@@ -1,0 +1,63 @@
+//! Tool arguments as they stream.
+
+use std::collections::HashMap;
+
+use agui_core::{Event, ToolCallId};
+
+use super::PartialJson;
+
+/// The arguments so far of each tool call in a run, for a client to draw.
+///
+/// Arguments that stop being JSON keep their last good value, and affect no other call.
+///
+/// ```
+/// use agui_core::Event;
+///
+/// let mut arguments = agui_schema::ToolArguments::new();
+/// arguments.apply(&Event::tool_call_start("c1", "send_email"));
+/// let so_far = arguments.apply(&Event::tool_call_args("c1", r#"{"body": "Dear A"#)).unwrap();
+/// assert_eq!(so_far.value().unwrap()["body"], "Dear A");
+/// assert!(so_far.clone().finish().is_err());
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct ToolArguments {
+    calls: HashMap<ToolCallId, PartialJson>,
+}
+
+impl ToolArguments {
+    /// No calls yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Takes any checked event, and returns the arguments that it changed. A call is forgotten when
+    /// it gets its result, or when the next run starts.
+    pub fn apply(&mut self, event: &Event) -> Option<&PartialJson> {
+        let (id, delta) = match event {
+            Event::ToolCallArgs(args) => (&args.tool_call_id, args.delta.as_str()),
+            Event::ToolCallEnd(end) if !self.calls.contains_key(&end.tool_call_id) => {
+                (&end.tool_call_id, "{}")
+            }
+            Event::ToolCallResult(result) => {
+                return self.calls.remove(&result.tool_call_id).and(None);
+            }
+            Event::RunStarted(_) => {
+                self.calls.clear();
+                return None;
+            }
+            _ => return None,
+        };
+        if delta.is_empty() {
+            return None;
+        }
+        let json = self.calls.entry(id.clone()).or_default();
+        // It keeps the error, for `PartialJson::error`.
+        _ = json.push(delta);
+        Some(json)
+    }
+
+    /// The arguments of a call, once it has any. A call that ended without any has `{}`.
+    pub fn get(&self, tool_call_id: &str) -> Option<&PartialJson> {
+        self.calls.get(tool_call_id)
+    }
+}

@@ -1,0 +1,129 @@
+//! The components that a model may write.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use agui_core::MessageId;
+use agui_core::input::Tool;
+use schemars::JsonSchema;
+use serde_json::{Value, json};
+
+use crate::shape::Shapes;
+use crate::{ComponentStream, Limits, Rendered};
+
+/// Maps each component's `type` to its JSON Schema. Clones are cheap.
+///
+/// ```
+/// #[derive(schemars::JsonSchema)]
+/// /// A short notice.
+/// struct Banner {
+///     text: String,
+/// }
+///
+/// let mut registry = agui_schema::Registry::new();
+/// registry.register_type::<Banner>("banner")?;
+/// assert_eq!(registry.tools()[0].description, "A short notice.");
+/// # Ok::<(), agui_schema::SchemaError>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Registry {
+    components: Arc<BTreeMap<String, Arc<Component>>>,
+    pub(crate) limits: Limits,
+}
+
+#[derive(Debug)]
+pub(crate) struct Component {
+    pub name: String,
+    pub shapes: Shapes,
+    schema: Value,
+}
+
+/// A schema that is not valid, or that refers to another document.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the schema of {component:?} cannot be used: {problem}")]
+pub struct SchemaError {
+    component: String,
+    problem: String,
+}
+
+impl Registry {
+    /// No components, and the default limits.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the limits on a model's output.
+    #[must_use]
+    pub fn with_limits(mut self, limits: Limits) -> Self {
+        self.limits = limits;
+        self
+    }
+
+    /// Adds or replaces a component. The schema need not mention `type`. References to other
+    /// documents are never fetched, and are an error.
+    pub fn register(
+        &mut self,
+        name: impl Into<String>,
+        mut schema: Value,
+    ) -> Result<&mut Self, SchemaError> {
+        let name = name.into();
+        let refuse = |problem| SchemaError { component: name.clone(), problem };
+        let root =
+            schema.as_object_mut().ok_or_else(|| refuse("it is not a JSON object".into()))?;
+        if let Value::Object(properties) = root.entry("properties").or_insert(json!({})) {
+            properties.entry("type").or_insert(true.into());
+        }
+        let shapes = Shapes::compile(&schema).map_err(refuse)?;
+        Arc::make_mut(&mut self.components)
+            .insert(name.clone(), Arc::new(Component { name, shapes, schema }));
+        Ok(self)
+    }
+
+    /// Adds or replaces a component whose schema is derived from `T`.
+    pub fn register_type<T: JsonSchema>(
+        &mut self,
+        name: impl Into<String>,
+    ) -> Result<&mut Self, SchemaError> {
+        self.register(name, schemars::schema_for!(T).into())
+    }
+
+    /// Each component as a tool, whose arguments are the component with its `type`.
+    pub fn tools(&self) -> Vec<Tool> {
+        let tool = |component: &Arc<Component>| {
+            let (name, mut parameters) = (&component.name, component.schema.clone());
+            let description = parameters["description"]
+                .as_str()
+                .map_or_else(|| format!("Shows a {name} to the user."), Into::into);
+            let others = parameters["required"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter(|key| *key != "type");
+            parameters["required"] = [&json!("type")].into_iter().chain(others).cloned().collect();
+            parameters["type"] = "object".into();
+            parameters["properties"]["type"] = json!({ "type": "string", "enum": [name] });
+            Tool::new(name, description).parameters(parameters)
+        };
+        self.components.values().map(tool).collect()
+    }
+
+    /// Starts reading one output of a model. Its events use the message id `id`.
+    pub fn stream(&self, id: impl Into<MessageId>) -> ComponentStream {
+        ComponentStream::new(self.clone(), Some(id.into()))
+    }
+
+    /// Reads a whole output of a model. Any text at all gives something to show.
+    pub fn render(&self, output: &str) -> Rendered {
+        let mut stream = ComponentStream::new(self.clone(), None);
+        stream.push(output);
+        stream.finish().0
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&Arc<Component>> {
+        self.components.get(name)
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.components.keys().map(String::as_str)
+    }
+}

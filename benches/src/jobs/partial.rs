@@ -1,0 +1,108 @@
+//! A table in 4-byte deltas, with the value read after each. The answer is its strings.
+
+use std::hint::black_box;
+
+use agui_schema::{Level, PartialJson, Registry};
+use jiter::{JsonValue, PartialMode};
+use jsonmodem::{ParseEvent, ParserOptions, StreamingParser};
+use serde_json::{Value, json};
+
+use crate::race::{Answer, Contestant};
+
+/// A seeded table of about `size` bytes, spaced as models write it.
+pub fn table(size: usize) -> String {
+    let mut rng = fastrand::Rng::with_seed(4);
+    let mut text = String::from(
+        r#"{"type": "table", "columns": ["City", "Population", "Note"], "rows": [["", "", ""]"#,
+    );
+    while text.len() < size {
+        let [city, first, second] = [12, 8, 10]
+            .map(|longest| String::from_iter((0..rng.usize(3..longest)).map(|_| rng.lowercase())));
+        text += &format!(r#", ["{city}", "{}", "{first} {second}"]"#, rng.u32(1000..30_000_000));
+    }
+    text + "]}"
+}
+
+/// The text of a [`table`], four bytes at a time.
+pub fn deltas(text: &str) -> Vec<&str> {
+    (0..text.len()).step_by(4).map(|start| &text[start..text.len().min(start + 4)]).collect()
+}
+
+/// Our parser, the peers, and last our whole path with validation and patches, for its scaling.
+pub fn contestants<'a>(text: &'a str, deltas: &'a [&str]) -> Vec<Contestant<'a>> {
+    let strings = json!({ "type": "array", "items": { "type": "string" } });
+    let properties = json!({ "type": { "const": "table" }, "columns": strings, "rows": { "type": "array", "items": strings } });
+    let mut registry = Registry::new();
+    registry.register("table", json!({ "properties": properties, "required": ["columns", "rows"], "additionalProperties": false })).unwrap();
+
+    let ours = Contestant::new("agui", move |answer| {
+        let mut json = PartialJson::new();
+        for delta in deltas {
+            json.push(delta).unwrap();
+            black_box(json.value());
+        }
+        add_table(answer, json.finish().unwrap().value());
+    });
+    // It builds no value, which is its fastest path.
+    let jsonmodem = Contestant::new("jsonmodem", move |answer| {
+        let (mut parser, mut string) =
+            (StreamingParser::new(ParserOptions::default()), String::new());
+        for delta in deltas {
+            parser.feed(delta);
+            for event in parser.by_ref() {
+                if let (true, ParseEvent::String { fragment, is_final, .. }) =
+                    (answer.is_checked(), black_box(event.unwrap()))
+                {
+                    string += &fragment;
+                    if is_final {
+                        answer.add(std::mem::take(&mut string));
+                    }
+                }
+            }
+        }
+    });
+    let jiter = Contestant::new("jiter", move |answer| {
+        let parse = |end: usize| {
+            JsonValue::parse_with_config(
+                &text.as_bytes()[..end],
+                false,
+                PartialMode::TrailingStrings,
+            )
+        };
+        (4..text.len()).step_by(4).for_each(|end| _ = black_box(parse(end)));
+        add_jiter(answer, &parse(text.len()).unwrap());
+    });
+    let drawn = Contestant::new("agui+schema+patches", move |answer| {
+        let mut stream = registry.stream("m");
+        deltas.iter().for_each(|delta| _ = black_box(stream.push(delta)));
+        let (rendered, _) = stream.finish();
+        assert_eq!(rendered.level, Level::Valid);
+        add_table(answer, &rendered.component.unwrap());
+    });
+    // Parsing everything again is quadratic, and would take hours on megabytes.
+    [ours, jsonmodem]
+        .into_iter()
+        .chain((text.len() < 50_000).then_some(jiter))
+        .chain([drawn])
+        .collect()
+}
+
+fn add_table(answer: &mut Answer, table: &Value) {
+    if answer.is_checked() {
+        let lists = [&table["columns"]].into_iter().chain(table["rows"].as_array().unwrap());
+        let strings =
+            [&table["type"]].into_iter().chain(lists.flat_map(|list| list.as_array().unwrap()));
+        strings.for_each(|string| answer.add(string.as_str().unwrap()));
+    }
+}
+
+fn add_jiter(answer: &mut Answer, value: &JsonValue<'_>) {
+    match value {
+        JsonValue::Str(string) => answer.add(&**string),
+        JsonValue::Array(items) => items.iter().for_each(|item| add_jiter(answer, item)),
+        JsonValue::Object(members) => {
+            members.iter().for_each(|(_, member)| add_jiter(answer, member))
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,84 @@
+//! Known answers that others wrote, from the folder that `AGUI_OUTSIDE_DATA` names.
+
+use std::path::PathBuf;
+
+use agui_schema::{Level, PartialJson, Registry, protocol};
+use agui_testkit::strategy;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use serde_json::{Value, json};
+
+fn read(path: &str) -> Vec<Value> {
+    let folder = PathBuf::from(
+        std::env::var_os("AGUI_OUTSIDE_DATA").expect("AGUI_OUTSIDE_DATA names the folder"),
+    );
+    let mut text = std::fs::read_to_string(folder.join(path)).unwrap().replace(r"\\", r"\u005c");
+    // JavaScript can show half a surrogate pair at the end of a string. Rust cannot, and waits.
+    for high in 0xd83c..=0xd83e {
+        text = text.replace(&format!(r#"\u{high:x}""#), "\"");
+    }
+    serde_json::Deserializer::from_str(&text).into_iter().map(Result::unwrap).collect()
+}
+
+#[test]
+fn our_events_pass_the_official_schema_and_our_schema_agrees_with_it() {
+    let official = jsonschema::validator_for(&read("ag-ui-1.0.schema.json")[0]).unwrap();
+    let ours = jsonschema::validator_for(&protocol::ag_ui()).unwrap();
+    let kinds = std::cell::RefCell::new(std::collections::HashSet::new());
+    let junk = select(vec![json!(null), json!(1.5), json!("x"), json!([]), json!({}), json!(true)]);
+    proptest!(strategy::seeded(3000), |(event in strategy::event(), key in any::<Index>(), junk in junk)| {
+        kinds.borrow_mut().insert(event.kind());
+        let mut event = json!(event);
+        prop_assert!(official.is_valid(&event));
+        let members = event.as_object_mut().unwrap();
+        let key = key.index(members.len());
+        *members.values_mut().nth(key).unwrap() = junk;
+        prop_assert_eq!(ours.is_valid(&event), official.is_valid(&event), "{}", event);
+    });
+    assert_eq!(kinds.borrow().len(), 31);
+}
+
+#[test]
+fn partial_values_agree_with_stream_object_but_for_unfinished_numbers_and_literals() {
+    for name in ["table", "table_by_char", "table_pretty_ascii"] {
+        let (mut json, mut text) = (PartialJson::new(), String::new());
+        for step in read(&format!("stream-object/{name}.jsonl")) {
+            text += step["delta"].as_str().unwrap();
+            json.push(step["delta"].as_str().unwrap()).unwrap();
+            let mut theirs = step["partial"].clone();
+            if json.value() != Some(&theirs) {
+                let last_row = theirs["rows"].as_array_mut().unwrap().last_mut().unwrap();
+                let held_back = last_row.as_array_mut().unwrap().pop().unwrap();
+                assert!(
+                    !held_back.is_string() && json.value() == Some(&theirs),
+                    "{name}, after {text}"
+                );
+            }
+        }
+        json.finish().unwrap();
+    }
+}
+
+#[test]
+fn most_of_a_small_models_outputs_end_as_components() {
+    let mut registry = Registry::new();
+    for (name, schema) in read("model-output/schemas.json")[0].as_object().unwrap() {
+        registry.register(name, schema.clone()).unwrap();
+    }
+    let render = |output: &Value| {
+        let mut stream = registry.stream("m");
+        output["deltas"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .for_each(|delta| _ = stream.push(delta.as_str().unwrap()));
+        let level = stream.finish().0.level;
+        assert_eq!(level == Level::Valid, output["valid"] == true);
+        level
+    };
+    let levels: Vec<_> = read("model-output/outputs.jsonl").iter().map(render).collect();
+    let [valid, repaired, text, raw] = [Level::Valid, Level::Repaired, Level::Text, Level::Raw]
+        .map(|level| levels.iter().filter(|&&got| got == level).count());
+    println!("{valid} valid, {repaired} repaired, {text} text, {raw} raw");
+    assert!((valid + repaired) * 100 >= levels.len() * 80 && raw * 100 <= levels.len());
+}
