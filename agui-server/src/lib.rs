@@ -32,6 +32,8 @@ mod handles;
 mod listener;
 mod merge;
 mod outbox;
+#[cfg(feature = "adapters")]
+mod relay;
 mod request;
 mod run;
 mod runs;

@@ -1,6 +1,8 @@
 //! The `agui` command.
 
 mod container;
+mod convert;
+mod format;
 mod frames;
 mod mock;
 mod render;
@@ -22,6 +24,7 @@ use clap::Parser;
 enum Command {
     Frames(frames::Options),
     Replay(replay::Options),
+    Convert(convert::Options),
     Render(render::Options),
     Schema(schema::Options),
     Mock(mock::Options),
@@ -49,6 +52,7 @@ fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Frames(options) => frames::run(&options),
         Command::Replay(options) => replay::run(&options),
+        Command::Convert(options) => convert::run(&options),
         Command::Render(options) => render::run(&options),
         Command::Schema(options) => schema::run(&options),
         Command::Mock(options) => mock::run(&options),

@@ -8,9 +8,9 @@ use agui_core::{Consumer, Ending, Event, Limits, Message, Report, RunInput, Stat
 use anyhow::Result;
 use serde_json::json;
 
-use crate::container::Container;
+use crate::format::{Format, Recording};
 use crate::source::{Source, read_text};
-use crate::{BadInput, Dialect, terminal};
+use crate::{BadInput, terminal};
 
 /// Read a recorded stream as a client would, and print the conversation.
 ///
@@ -28,7 +28,7 @@ pub struct Options {
     input: Option<PathBuf>,
     /// What the stream speaks.
     #[arg(long, value_enum, default_value = "ag-ui")]
-    from: Dialect,
+    from: Format,
 }
 
 pub fn run(options: &Options) -> Result<ExitCode> {
@@ -36,25 +36,18 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         .input
         .as_deref()
         .map_or_else(|| Ok(RunInput::new("thread", "run", [])), read_input)?;
-    let consumer = match options.from {
-        Dialect::AgUi => Consumer::new(),
-        Dialect::Compact => Consumer::compact(&input.thread_id, &input.run_id),
-    };
-    let mut consumer = consumer.with_conversation(&input);
-    let mut container = Container::new(consumer.limits().event_size);
+    let mut recording = Recording::new(options.from, &input);
     let mut delivered = Delivered { json: options.json.then(Vec::new), ..Delivered::default() };
     let mut has_bytes = false;
 
     options.source.for_each_chunk(|chunk| {
         has_bytes = true;
-        if let Err(error) = container.push(chunk, &mut |json| consumer.push_json(json)) {
-            consumer.push_error(error);
-        }
-        Ok(delivered.take_from(&mut consumer))
+        recording.push(chunk);
+        Ok(delivered.take_from(&mut recording.consumer))
     })?;
-    consumer.end(&container.rest());
-    delivered.take_from(&mut consumer);
-    let report = consumer.finish();
+    recording.end();
+    delivered.take_from(&mut recording.consumer);
+    let report = recording.consumer.finish();
 
     let mut out = BufWriter::new(io::stdout().lock());
     match &delivered.json {

@@ -1,0 +1,127 @@
+//! What all formats share: one run, which ends once.
+
+use agui_core::{Event, Producer};
+use serde_json::Value;
+
+use crate::ai_sdk::AiSdk;
+use crate::langchain::LangChain;
+use crate::openai::OpenAi;
+use crate::{Error, ErrorKind};
+
+/// What the upstream speaks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// Chat Completions chunks, of OpenAI and those who follow it.
+    OpenAi,
+    /// `astream_events` of LangChain and LangGraph, v1 or v2, through `dumps` or `model_dump`.
+    LangChain,
+    /// The UI message stream of the Vercel AI SDK.
+    AiSdk,
+}
+
+/// Reads the payloads of one upstream response and writes one run.
+///
+/// When a method returns an error, the run has ended with the matching `RUN_ERROR`, which is
+/// waiting in [`drain`](Self::drain). What comes after the run's end is ignored.
+#[derive(Debug)]
+pub struct Adapter {
+    out: Producer,
+    reader: Reader,
+    count: u64,
+}
+
+#[derive(Debug)]
+enum Reader {
+    OpenAi(OpenAi),
+    LangChain(LangChain),
+    AiSdk(AiSdk),
+}
+
+impl Adapter {
+    /// Writes to `producer`, which has the run's ids and limits.
+    pub fn new(format: Format, producer: Producer) -> Self {
+        let reader = match format {
+            Format::OpenAi => Reader::OpenAi(OpenAi::default()),
+            Format::LangChain => Reader::LangChain(LangChain::default()),
+            Format::AiSdk => Reader::AiSdk(AiSdk::default()),
+        };
+        Self { out: producer, reader, count: 0 }
+    }
+
+    /// Reads one payload: the data of an SSE frame, or a JSON line.
+    pub fn push(&mut self, payload: &str) -> Result<(), Error> {
+        let payload = payload.trim_ascii();
+        if payload.is_empty() || self.out.has_ended() {
+            return Ok(());
+        }
+        self.count += 1;
+        let (out, is_done) = (&mut self.out, payload == "[DONE]");
+        let result = match &mut self.reader {
+            Reader::OpenAi(reader) if is_done => reader.end(out, true),
+            Reader::AiSdk(reader) if is_done => reader.end(out, true),
+            Reader::LangChain(_) if is_done => Err(Error::cut()),
+            Reader::OpenAi(reader) => reader.read(out, payload),
+            Reader::AiSdk(reader) => reader.read(out, payload),
+            Reader::LangChain(reader) => reader.read(out, payload),
+        };
+        result.map_err(|error| self.fail(error.at(self.count - 1, || name_of(payload))))
+    }
+
+    /// Learns that no more comes. `rest` is a payload that was begun and not ended, if any.
+    /// Unless the upstream has said that it is done, this is an error.
+    pub fn end(&mut self, rest: &str) -> Result<(), Error> {
+        let rest = rest.trim_ascii();
+        let is_whole = ["", "[DONE]"].contains(&rest)
+            || serde_json::from_str::<serde::de::IgnoredAny>(rest).is_ok();
+        if is_whole {
+            self.push(rest)?;
+        }
+        let result = match &mut self.reader {
+            _ if self.out.has_ended() => Ok(()),
+            Reader::OpenAi(reader) if is_whole => reader.end(&mut self.out, false),
+            Reader::AiSdk(reader) if is_whole => reader.end(&mut self.out, false),
+            _ => Err(Error::cut()),
+        };
+        result.map_err(|error| self.fail(error))
+    }
+
+    /// Ends the run with an error that the stream does not hold, such as [`Error::from_status`].
+    /// Returns it, for the log.
+    pub fn fail(&mut self, error: Error) -> Error {
+        if let Reader::OpenAi(reader) = &mut self.reader {
+            reader.report_usage(&mut self.out);
+        }
+        self.out.fail(error.event());
+        error
+    }
+
+    /// Whether the run has ended, so that the upstream need not be read further.
+    pub fn has_ended(&self) -> bool {
+        self.out.has_ended()
+    }
+
+    /// Takes the events that are ready, in order.
+    #[inline]
+    pub fn drain(&mut self) -> impl Iterator<Item = Event> {
+        self.out.drain()
+    }
+}
+
+/// The name of an event, or else its first characters.
+fn name_of(payload: &str) -> String {
+    let value: Value = serde_json::from_str(payload).unwrap_or_default();
+    let name = ["event", "type", "object"].iter().find_map(|key| value[key].as_str());
+    name.unwrap_or(payload).chars().take(60).collect()
+}
+
+impl Error {
+    fn at(self, index: u64, name: impl FnOnce() -> String) -> Self {
+        match self.kind() {
+            ErrorKind::Malformed => {
+                Self::malformed(format!("upstream event {index} ({}) is malformed: {self}", name()))
+            }
+            _ => self,
+        }
+    }
+}

@@ -1,0 +1,225 @@
+//! The UI message stream of the Vercel AI SDK.
+
+use std::borrow::Cow;
+
+use agui_core::outcome::Interrupt;
+use agui_core::{Event, MessageId, Metadata, Producer, strip_controls};
+use foldhash::{HashMap, HashSet};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::Error;
+use crate::json::{Lazy, Str, parse_owned, required, string, text_of};
+use crate::turn::{CallPiece, Turn, Voice};
+use crate::verdict::Verdict;
+
+#[derive(Debug, Default)]
+pub(crate) struct AiSdk {
+    /// The open parts by their ids. There are seldom more than two.
+    parts: Vec<(Kind, String, Turn)>,
+    /// The message that this step's tool calls belong to.
+    parent: Option<MessageId>,
+    /// The calls that have had their result in this step.
+    answered: HashSet<String>,
+    components: HashMap<(String, String), MessageId>,
+    verdict: Verdict,
+    has_finished: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Kind {
+    Message(Voice),
+    Call,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Part<'a> {
+    #[serde(rename = "type", borrow)]
+    kind: Str<'a>,
+    id: Lazy<'a>,
+    delta: Lazy<'a>,
+    tool_call_id: Lazy<'a>,
+    tool_name: Lazy<'a>,
+    input_text_delta: Lazy<'a>,
+    input: Lazy<'a>,
+    output: Lazy<'a>,
+    error_text: Lazy<'a>,
+}
+
+fn text<'a>(member: Lazy<'a>, name: &str) -> Result<Cow<'a, str>, Error> {
+    string(required(member, name)?)
+}
+
+impl AiSdk {
+    pub fn read(&mut self, out: &mut Producer, payload: &str) -> Result<(), Error> {
+        let part: Part<'_> = serde_json::from_str(payload)?;
+        let rare_members = || parse_owned::<Value>(serde_json::from_str(payload)?);
+        match &*part.kind {
+            "text-delta" => self.say(out, Voice::Text, &part),
+            "reasoning-delta" => self.say(out, Voice::Reasoning, &part),
+            "text-end" => self.close(out, Kind::Message(Voice::Text), &text(part.id, "id")?),
+            "reasoning-end" => {
+                self.close(out, Kind::Message(Voice::Reasoning), &text(part.id, "id")?)
+            }
+            "tool-input-start" => self.call(out, &part, None),
+            "tool-input-delta" => {
+                self.call(out, &part, Some(required(part.input_text_delta, "inputTextDelta")?))
+            }
+            "tool-input-available" => self.end_call(out, &part),
+            "tool-input-error" => self
+                .end_call(out, &part)
+                .and_then(|()| self.answer(out, &part, part.error_text.map(text_of))),
+            "tool-output-available" if rare_members()?["preliminary"] == true => Ok(()),
+            "tool-output-available" => self.answer(out, &part, part.output.map(text_of)),
+            "tool-output-error" => self.answer(out, &part, part.error_text.map(text_of)),
+            "tool-output-denied" => {
+                self.answer(out, &part, Some(Ok("The call was denied.".into())))
+            }
+            "tool-approval-request" => self.ask(&part, &rare_members()?),
+            "tool-approval-response" => {
+                let members = rare_members()?;
+                self.verdict.interrupts.retain(|asked| members["approvalId"] != asked.id.as_str());
+                Ok(())
+            }
+            "start" | "start-step" => {
+                (self.parent, self.has_finished) = (None, false);
+                self.answered.clear();
+                Ok(())
+            }
+            "finish" => {
+                self.verdict.reason = rare_members()?["finishReason"].as_str().map(String::from);
+                self.has_finished = true;
+                Ok(())
+            }
+            "abort" => {
+                out.cancel();
+                Ok(())
+            }
+            "error" => {
+                Err(Error::reported(&text_of(required(part.error_text, "errorText")?)?.into()))
+            }
+            kind @ ("source-url" | "source-document" | "file") => {
+                let mut content: Metadata = serde_json::from_value(rare_members()?)?;
+                content.remove("providerMetadata");
+                let id: MessageId = out.new_id();
+                Ok(out.send(Event::activity_snapshot(id, kind, Value::from(content)))?)
+            }
+            kind => kind
+                .strip_prefix("data-")
+                .map_or(Ok(()), |name| self.draw(out, name, rare_members()?)),
+        }
+    }
+
+    fn position(&self, kind: Kind, id: &str) -> Option<usize> {
+        self.parts.iter().position(|part| part.0 == kind && part.1 == id)
+    }
+
+    /// Lends a part to `write`, and keeps it if that has opened it. The producer bounds how many are open.
+    #[inline]
+    fn write(
+        &mut self,
+        kind: Kind,
+        id: &str,
+        write: impl FnOnce(&mut Turn) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        if let Some(known) = self.position(kind, id) {
+            return write(&mut self.parts[known].2);
+        }
+        let mut turn = Turn::default();
+        turn.parent = self.parent.clone().filter(|_| kind == Kind::Call);
+        write(&mut turn)?;
+        self.parent = turn.parent.clone().or(self.parent.take());
+        if !turn.is_blank() {
+            self.parts.push((kind, id.into(), turn));
+        }
+        Ok(())
+    }
+
+    fn close(&mut self, out: &mut Producer, kind: Kind, id: &str) -> Result<(), Error> {
+        self.position(kind, id)
+            .map_or(Ok(()), |known| self.parts.remove(known).2.end(out).map(drop))
+    }
+
+    #[inline]
+    fn say(&mut self, out: &mut Producer, voice: Voice, part: &Part<'_>) -> Result<(), Error> {
+        let delta = required(part.delta, "delta")?;
+        self.write(Kind::Message(voice), &text(part.id, "id")?, |turn| turn.say(out, voice, delta))
+    }
+
+    fn call(
+        &mut self,
+        out: &mut Producer,
+        part: &Part<'_>,
+        arguments: Lazy<'_>,
+    ) -> Result<(), Error> {
+        let (id, name) =
+            (text(part.tool_call_id, "toolCallId")?, part.tool_name.map(string).transpose()?);
+        let piece = CallPiece { index: None, id: Some(&id), name: name.as_deref(), arguments };
+        self.write(Kind::Call, &id, |turn| turn.call(out, piece))
+    }
+
+    /// The whole input repeats the deltas, if there were any.
+    fn end_call(&mut self, out: &mut Producer, part: &Part<'_>) -> Result<(), Error> {
+        let id = text(part.tool_call_id, "toolCallId")?;
+        if !self.position(Kind::Call, &id).is_some_and(|known| self.parts[known].2.has_arguments())
+        {
+            self.call(out, part, part.input)?;
+        }
+        self.close(out, Kind::Call, &id)
+    }
+
+    fn answer(
+        &mut self,
+        out: &mut Producer,
+        part: &Part<'_>,
+        content: Option<Result<String, Error>>,
+    ) -> Result<(), Error> {
+        let id = text(part.tool_call_id, "toolCallId")?;
+        self.close(out, Kind::Call, &id)?;
+        self.verdict.interrupts.retain(|asked| asked.tool_call_id.as_deref() != Some(&id));
+        // An error in the input comes again as an error in the output.
+        if !self.answered.insert(id.to_string()) {
+            return Ok(());
+        }
+        Ok(out.tool_result(&*id, content.transpose()?.unwrap_or_default())?)
+    }
+
+    fn ask(&mut self, part: &Part<'_>, members: &Value) -> Result<(), Error> {
+        let schema = json!({ "type": "object", "properties": { "approved": { "type": "boolean" } }, "required": ["approved"] });
+        let mut interrupt =
+            Interrupt::new(required(members["approvalId"].as_str(), "approvalId")?, "tool_call")
+                .tool_call_id(&*text(part.tool_call_id, "toolCallId")?)
+                .response_schema(schema);
+        interrupt.message = members["reason"].as_str().map(|reason| strip_controls(reason).into());
+        self.verdict.interrupts.push(interrupt);
+        Ok(())
+    }
+
+    /// A data part with an id replaces the earlier one. A transient one is no part of the conversation.
+    fn draw(&mut self, out: &mut Producer, name: &str, mut part: Value) -> Result<(), Error> {
+        let data = part["data"].take();
+        if part["transient"] == true {
+            return Ok(out.send(Event::custom(name, data))?);
+        }
+        let id = match part["id"].as_str() {
+            Some(id) => self
+                .components
+                .entry((name.into(), id.into()))
+                .or_insert_with(|| out.new_id())
+                .clone(),
+            None => out.new_id(),
+        };
+        let content = if data.is_object() { data } else { json!({ "value": data }) };
+        Ok(out.send(Event::activity_snapshot(id, name, content))?)
+    }
+
+    /// A server may write parts after `finish`, or send no `finish` at all.
+    pub fn end(&mut self, out: &mut Producer, is_done: bool) -> Result<(), Error> {
+        if !(self.has_finished || is_done && self.parts.is_empty()) {
+            return Err(Error::cut());
+        }
+        self.verdict.check()?;
+        self.verdict.finish(out)
+    }
+}

@@ -1,0 +1,138 @@
+//! Joins the runs of tools to the calls that the model made.
+//!
+//! A tool's events do not carry the call's id. Its output does if it is a `ToolMessage`; after a
+//! `Command` or a handled error that message only shows in the graph's update.
+
+use std::collections::VecDeque;
+
+use agui_core::{Producer, ToolCallId};
+use foldhash::{HashMap, HashSet};
+use serde_json::Value;
+
+use super::unwrapped;
+use crate::Error;
+use crate::json::{Lazy, parse_owned, text_of};
+use crate::turn::Call;
+
+#[derive(Debug, Default)]
+pub(super) struct Tools {
+    unanswered: HashSet<ToolCallId>,
+    /// By the tool's name, the calls for which no tool has started.
+    waiting: HashMap<String, VecDeque<ToolCallId>>,
+    running: HashMap<String, ToolRun>,
+    /// Runs that gave something else than a message, with what they gave.
+    unsettled: Vec<(ToolRun, String)>,
+}
+
+#[derive(Debug)]
+struct ToolRun {
+    name: String,
+    input: String,
+    /// Tools start in the order of their calls. There is none after a resume, or without a model.
+    call: Option<ToolCallId>,
+}
+
+impl Tools {
+    pub fn expect(&mut self, calls: Vec<Call>) {
+        for call in calls {
+            self.unanswered.insert(call.id.clone());
+            self.waiting.entry(call.name).or_default().push_back(call.id);
+        }
+    }
+
+    pub fn start(&mut self, run_id: &str, name: String, input: Lazy<'_>) {
+        let mut waiting = std::iter::from_fn(|| self.waiting.get_mut(&name)?.pop_front());
+        let call = waiting.find(|call| self.unanswered.contains(call));
+        let input = input.map_or("{}", |input| input.get()).into();
+        self.running.insert(run_id.into(), ToolRun { name, input, call });
+    }
+
+    /// In v1 a tool that is interrupted ends without an output.
+    pub fn end(&mut self, out: &mut Producer, run_id: &str, output: Lazy<'_>) -> Result<(), Error> {
+        let Some(output) = output else { return Ok(()) };
+        let run = self.running.remove(run_id);
+        match as_result(&parse_owned(output)?) {
+            Some((id, content)) => self.answer(out, id, content)?,
+            None => self.unsettled.extend(run.zip(Some(text_of(output)?))),
+        }
+        Ok(())
+    }
+
+    pub fn find_results(&mut self, out: &mut Producer, update: Lazy<'_>) -> Result<(), Error> {
+        let is_needed = !(self.unanswered.is_empty() && self.unsettled.is_empty());
+        match update.filter(|update| is_needed && update.get().contains("tool_call_id")) {
+            Some(update) => self.search(out, &parse_owned(update)?),
+            None => Ok(()),
+        }
+    }
+
+    fn search(&mut self, out: &mut Producer, value: &Value) -> Result<(), Error> {
+        if let Some((id, content)) = as_result(value) {
+            let name = &unwrapped(value)["name"];
+            let resumed = self
+                .unsettled
+                .iter()
+                .position(|(run, _)| run.call.is_none() && (name.is_null() || *name == run.name));
+            if self.unanswered.contains(id) || resumed.map(|at| self.unsettled.remove(at)).is_some()
+            {
+                self.answer(out, id, content)?;
+            }
+            return Ok(());
+        }
+        match value {
+            Value::Array(items) => {
+                // A whole history has older results, whose ids a provider may have used again.
+                let last_turn =
+                    items.iter().rposition(|item| unwrapped(item).get("tool_calls").is_some());
+                items[last_turn.map_or(0, |at| at + 1)..]
+                    .iter()
+                    .try_for_each(|item| self.search(out, item))
+            }
+            Value::Object(members) => {
+                members.values().try_for_each(|member| self.search(out, member))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Sends the outputs for which no message has come, with a call if the model made none.
+    pub fn settle(&mut self, out: &mut Producer) -> Result<(), Error> {
+        for (run, output) in std::mem::take(&mut self.unsettled) {
+            let id = match run.call {
+                Some(id) if self.unanswered.contains(&id) => id,
+                Some(_) => continue,
+                None => {
+                    let id: ToolCallId = out.new_id();
+                    out.tool_call(&id, run.name, &run.input)?;
+                    id
+                }
+            };
+            self.answer(out, &id, output)?;
+        }
+        Ok(())
+    }
+
+    /// The call whose tool started and did not end, if there is exactly one.
+    pub fn only_unfinished(&self) -> Option<ToolCallId> {
+        let mut calls = self
+            .running
+            .values()
+            .filter_map(|run| run.call.as_ref())
+            .filter(|&call| self.unanswered.contains(call));
+        calls.next().filter(|_| calls.next().is_none()).cloned()
+    }
+
+    fn answer(&mut self, out: &mut Producer, id: &str, content: String) -> Result<(), Error> {
+        self.unanswered.remove(id);
+        Ok(out.tool_result(id, content)?)
+    }
+}
+
+fn as_result(value: &Value) -> Option<(&str, String)> {
+    let message = Some(unwrapped(value)).filter(|message| message["type"] == "tool")?;
+    let content = &message["content"];
+    Some((
+        message["tool_call_id"].as_str()?,
+        content.as_str().map_or_else(|| content.to_string(), String::from),
+    ))
+}

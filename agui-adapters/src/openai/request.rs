@@ -1,0 +1,138 @@
+//! A run's input as a Chat Completions request.
+
+use agui_core::content::{Content, MediaSource, Part};
+use agui_core::message::ToolCall;
+use agui_core::{Message, MessageId, RunInput};
+use foldhash::HashMap;
+use serde_json::{Value, json};
+
+/// A message has media that Chat Completions cannot carry.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("message {message_id} has a part of the type {kind} that Chat Completions cannot carry")]
+pub struct UnsupportedContent {
+    message_id: MessageId,
+    kind: &'static str,
+}
+
+/// The body of a streaming Chat Completions request, to which you may add your own members.
+///
+/// Context becomes a system message. Reasoning and activities are left out. Providers refuse a
+/// history in which a tool call is not followed by its result, so each result is put behind its
+/// call, and a call that has none, as after Stop, is left out.
+///
+/// ```
+/// use agui_core::{Message, RunInput};
+///
+/// let input = RunInput::new("thread", "run", [Message::user("1", "Hi")]);
+/// let mut body = agui_adapters::openai_request("some-model", &input)?;
+/// body["temperature"] = 0.2.into();
+/// assert_eq!(body["messages"][0]["content"], "Hi");
+/// # Ok::<(), agui_adapters::UnsupportedContent>(())
+/// ```
+pub fn openai_request(model: &str, input: &RunInput) -> Result<Value, UnsupportedContent> {
+    let context = input.context.iter().map(|item| json!({ "role": "system", "content": format!("{}:\n{}", item.description, item.value) }));
+    let mut messages = history(&input.messages)?;
+    let instructions = messages.iter().take_while(|message| message["role"] == "system").count();
+    messages.splice(instructions..instructions, context);
+
+    let mut body =
+        json!({ "model": model, "stream": true, "stream_options": { "include_usage": true } });
+    body["messages"] = messages.into();
+    if !input.tools.is_empty() {
+        let tools = input.tools.iter().map(|tool| {
+            let parameters = tool.parameters.clone().unwrap_or_else(|| json!({ "type": "object", "properties": {} }));
+            json!({ "type": "function", "function": { "name": tool.name, "description": tool.description, "parameters": parameters } })
+        });
+        body["tools"] = tools.collect();
+    }
+    Ok(body)
+}
+
+/// Goes backwards, so that a call meets the nearest result even where a provider reuses ids.
+fn history(messages: &[Message]) -> Result<Vec<Value>, UnsupportedContent> {
+    let (mut reversed, mut results) = (Vec::new(), HashMap::default());
+    for message in messages.iter().rev() {
+        match message {
+            Message::Tool(result) => {
+                let text = result.content.text();
+                let content = match &result.error {
+                    Some(error) => format!("Error: {error}\n{text}"),
+                    None => text.into(),
+                };
+                results.insert(&result.tool_call_id, content);
+            }
+            Message::Assistant(_) => {
+                let answered: Vec<_> = message
+                    .tool_calls()
+                    .iter()
+                    .filter_map(|call| Some((call, results.remove(&call.id)?)))
+                    .collect();
+                let mut turn = json!({ "role": "assistant", "content": message.text() });
+                if !answered.is_empty() {
+                    turn["tool_calls"] = answered.iter().map(|(call, _)| tool_call(call)).collect();
+                } else if message.text().is_empty() {
+                    continue;
+                }
+                reversed.extend(answered.iter().rev().map(|(call, content)| json!({ "role": "tool", "tool_call_id": call.id, "content": content })));
+                reversed.push(turn);
+            }
+            Message::User(user) => {
+                reversed
+                    .push(json!({ "role": "user", "content": content(&user.id, &user.content)? }));
+            }
+            // Not every provider knows the role `developer`.
+            Message::System(_) | Message::Developer(_) => {
+                reversed.push(json!({ "role": "system", "content": message.text() }));
+            }
+            _ => {}
+        }
+    }
+    reversed.reverse();
+    Ok(reversed)
+}
+
+fn tool_call(call: &ToolCall) -> Value {
+    let arguments =
+        Some(call.function.arguments.as_str()).filter(|text| !text.is_empty()).unwrap_or("{}");
+    json!({ "id": call.id, "type": "function", "function": { "name": call.function.name, "arguments": arguments } })
+}
+
+fn content(id: &MessageId, content: &Content) -> Result<Value, UnsupportedContent> {
+    let Content::Parts(parts) = content else { return Ok(content.text().into()) };
+    let unsupported =
+        |part: &Part| UnsupportedContent { message_id: id.clone(), kind: part.kind() };
+    parts.iter().map(|given| part(given).ok_or_else(|| unsupported(given))).collect()
+}
+
+fn part(part: &Part) -> Option<Value> {
+    let url = |source: &MediaSource| match source {
+        MediaSource::Data(data) => Some(format!("data:{};base64,{}", data.mime_type, data.value)),
+        MediaSource::Url(url) => Some(url.value.clone()),
+        _ => None,
+    };
+    Some(match part {
+        Part::Text(text) => json!({ "type": "text", "text": text.text }),
+        Part::Image(image) => {
+            json!({ "type": "image_url", "image_url": { "url": url(&image.source)? } })
+        }
+        Part::Video(video) => {
+            json!({ "type": "video_url", "video_url": { "url": url(&video.source)? } })
+        }
+        Part::Audio(audio) => {
+            let MediaSource::Data(data) = &audio.source else { return None };
+            let format = match data.mime_type.strip_prefix("audio/")? {
+                "mpeg" => "mp3",
+                subtype => subtype.trim_start_matches("x-"),
+            };
+            json!({ "type": "input_audio", "input_audio": { "data": data.value, "format": format } })
+        }
+        Part::Document(document) => match &document.source {
+            MediaSource::File(file) => json!({ "type": "file", "file": { "file_id": file.value } }),
+            MediaSource::Url(_) => return None,
+            data => {
+                json!({ "type": "file", "file": { "filename": "document", "file_data": url(data)? } })
+            }
+        },
+        _ => return None,
+    })
+}

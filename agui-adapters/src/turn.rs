@@ -1,0 +1,156 @@
+//! One answer of a model. Several may be under way at once, each with messages of its own.
+
+use agui_core::event::{EntityKind, TextMessageStart, ToolCallStart};
+use agui_core::message::Role;
+use agui_core::{Event, MessageId, Producer, ToolCallId, strip_controls};
+use serde_json::value::RawValue;
+
+use crate::Error;
+use crate::json::{Lazy, Pieces, is_string, required};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Voice {
+    Text,
+    Reasoning,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Turn {
+    open: Option<(Voice, MessageId)>,
+    pieces: Pieces,
+    /// The message that tool calls belong to.
+    pub parent: Option<MessageId>,
+    last_reasoning: Option<MessageId>,
+    calls: Vec<Call>,
+}
+
+/// A piece of a tool call. Providers differ in which members they repeat.
+#[derive(Default)]
+pub(crate) struct CallPiece<'a> {
+    pub index: Option<u64>,
+    pub id: Option<&'a str>,
+    pub name: Option<&'a str>,
+    pub arguments: Lazy<'a>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Call {
+    pub id: ToolCallId,
+    pub name: String,
+    index: Option<u64>,
+    has_arguments: bool,
+    pieces: Pieces,
+}
+
+impl Turn {
+    #[inline]
+    pub fn say(&mut self, out: &mut Producer, voice: Voice, raw: &RawValue) -> Result<(), Error> {
+        let text = self.pieces.read(raw)?;
+        let text = strip_controls(&text);
+        if text.is_empty() {
+            return Ok(());
+        }
+        let id = match &self.open {
+            Some((open, id)) if *open == voice => id.clone(),
+            _ => self.start_message(out, voice)?,
+        };
+        Ok(out.send(match voice {
+            Voice::Text => Event::text_message_content(id, &*text),
+            Voice::Reasoning => Event::reasoning_message_content(id, &*text),
+        })?)
+    }
+
+    /// Attaches what a provider wants back with its reasoning in the next request.
+    pub fn seal_reasoning(&mut self, out: &mut Producer, value: &str) -> Result<(), Error> {
+        let id = match self.last_reasoning.take() {
+            Some(id) => id,
+            None => self.start_message(out, Voice::Reasoning)?,
+        };
+        self.last_reasoning = None;
+        Ok(out.send(Event::reasoning_encrypted_value(EntityKind::Message, id.as_str(), value))?)
+    }
+
+    fn start_message(&mut self, out: &mut Producer, voice: Voice) -> Result<MessageId, Error> {
+        self.end_message(out)?;
+        let id: MessageId = out.new_id();
+        if voice == Voice::Text {
+            out.send(TextMessageStart::new(&id).role(Role::Assistant))?;
+            self.parent = Some(id.clone());
+        } else {
+            out.send(Event::reasoning_start(&id))?;
+            out.send(Event::reasoning_message_start(&id))?;
+            self.last_reasoning = Some(id.clone());
+        }
+        self.open = Some((voice, id.clone()));
+        Ok(id)
+    }
+
+    fn end_message(&mut self, out: &mut Producer) -> Result<(), Error> {
+        match self.open.take() {
+            Some((Voice::Text, id)) => out.send(Event::text_message_end(id))?,
+            Some((Voice::Reasoning, id)) => {
+                out.send(Event::reasoning_message_end(&id))?;
+                out.send(Event::reasoning_end(id))?;
+            }
+            None => {}
+        }
+        Ok(())
+    }
+
+    pub fn call(&mut self, out: &mut Producer, piece: CallPiece<'_>) -> Result<(), Error> {
+        let [id, name] = [piece.id, piece.name].map(|text| text.filter(|text| !text.is_empty()));
+        let fits_index = |call: &Call| piece.index.is_none() || piece.index == call.index;
+        let known = self.calls.iter().rposition(|call| match (id, name, piece.index) {
+            // Some give every call the index 0, and others a new id to every piece.
+            (Some(id), Some(_), _) => call.id == id && fits_index(call),
+            (Some(id), None, None) => call.id == id,
+            (None, Some(_), None) => false,
+            _ => fits_index(call),
+        });
+        let call = match known {
+            Some(known) => &mut self.calls[known],
+            None => self.start_call(out, piece.index, id, required(name, "name")?)?,
+        };
+        let Some(raw) = piece.arguments else { return Ok(()) };
+        let arguments = if is_string(raw) { call.pieces.read(raw)? } else { raw.get().into() };
+        call.has_arguments |= !arguments.is_empty();
+        Ok(out.send(Event::tool_call_args(&call.id, &*arguments))?)
+    }
+
+    fn start_call(
+        &mut self,
+        out: &mut Producer,
+        index: Option<u64>,
+        id: Option<&str>,
+        name: &str,
+    ) -> Result<&mut Call, Error> {
+        self.end_message(out)?;
+        let id = id.filter(|&id| self.calls.iter().all(|call| call.id != id));
+        let id = id.map_or_else(|| out.new_id(), ToolCallId::from);
+        let parent = self.parent.get_or_insert_with(|| out.new_id());
+        out.send(ToolCallStart::new(&id, name).parent_message_id(&*parent))?;
+        let pieces = Pieces::default();
+        Ok(self.calls.push_mut(Call { id, name: name.into(), index, has_arguments: false, pieces }))
+    }
+
+    pub fn has_arguments(&self) -> bool {
+        self.calls.iter().any(|call| call.has_arguments)
+    }
+
+    /// Whether there is nothing to continue.
+    pub fn is_blank(&self) -> bool {
+        self.open.is_none() && self.calls.is_empty() && !self.pieces.is_holding()
+    }
+
+    /// Closes the message and the calls, and returns the calls.
+    pub fn end(&mut self, out: &mut Producer) -> Result<Vec<Call>, Error> {
+        self.end_message(out)?;
+        for call in &self.calls {
+            if !call.has_arguments {
+                out.send(Event::tool_call_args(&call.id, "{}"))?;
+            }
+            out.send(Event::tool_call_end(&call.id))?;
+        }
+        Ok(std::mem::take(&mut self.calls))
+    }
+}

@@ -1,0 +1,80 @@
+//! What a recording speaks, and its way into a consumer.
+
+use agui_adapters::{Adapter, ErrorKind};
+use agui_core::{Consumer, Event, Producer, Rule, RunInput, Violation};
+
+use crate::container::Container;
+use crate::terminal;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    AgUi,
+    Compact,
+    /// `astream_events` of LangChain or LangGraph.
+    Langchain,
+    /// Chat Completions chunks.
+    Openai,
+    /// The UI message stream of the Vercel AI SDK.
+    AiSdk,
+}
+
+/// Reads the bytes of a recording in any format.
+pub struct Recording {
+    pub consumer: Consumer,
+    container: Container,
+    adapter: Option<Adapter>,
+}
+
+impl Recording {
+    pub fn new(format: Format, input: &RunInput) -> Self {
+        let (thread_id, run_id) = (&input.thread_id, &input.run_id);
+        let adapt = |format| Some(Adapter::new(format, Producer::new(thread_id, run_id)));
+        let (consumer, adapter) = match format {
+            Format::AgUi => (Consumer::new(), None),
+            Format::Compact => (Consumer::compact(thread_id, run_id), None),
+            Format::Langchain => (Consumer::new(), adapt(agui_adapters::Format::LangChain)),
+            Format::Openai => (Consumer::new(), adapt(agui_adapters::Format::OpenAi)),
+            Format::AiSdk => (Consumer::new(), adapt(agui_adapters::Format::AiSdk)),
+        };
+        let container = Container::new(consumer.limits().event_size);
+        Self { consumer: consumer.with_conversation(input), container, adapter }
+    }
+
+    pub fn push(&mut self, chunk: &[u8]) {
+        let Self { consumer, container, adapter } = self;
+        let pushed = container.push(chunk, &mut |json| match adapter {
+            Some(adapter) => hand_over(adapter.push(json), adapter, consumer),
+            None => consumer.push_json(json),
+        });
+        pushed.unwrap_or_else(|error| consumer.push_error(error));
+    }
+
+    pub fn end(&mut self) {
+        let rest = self.container.rest();
+        match &mut self.adapter {
+            Some(adapter) => hand_over(adapter.end(&rest), adapter, &mut self.consumer),
+            None => self.consumer.end(&rest),
+        }
+    }
+}
+
+/// A cut or malformed recording gets the verdict that it would in AG-UI, and is no failed run.
+fn hand_over(
+    result: Result<(), agui_adapters::Error>,
+    adapter: &mut Adapter,
+    consumer: &mut Consumer,
+) {
+    for event in adapter.drain() {
+        match (&event, &result) {
+            (Event::RunError(_), Err(error)) if error.kind() == ErrorKind::Cut => {}
+            (Event::RunError(_), Err(error)) if error.kind() == ErrorKind::Malformed => {
+                consumer.push_error(Violation::new(Rule::InvalidJson, "", error));
+            }
+            (Event::RunError(_), Err(error)) => {
+                eprintln!("agui: upstream error: {}", terminal::safe(&error.to_string()));
+                consumer.push(event);
+            }
+            _ => consumer.push(event),
+        }
+    }
+}
