@@ -1,6 +1,6 @@
 //! The components that a model may write.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use agui_core::MessageId;
@@ -68,11 +68,10 @@ impl Registry {
     ) -> Result<&mut Self, SchemaError> {
         let name = name.into();
         let refuse = |problem| SchemaError { component: name.clone(), problem };
-        let root =
-            schema.as_object_mut().ok_or_else(|| refuse("it is not a JSON object".into()))?;
-        if let Value::Object(properties) = root.entry("properties").or_insert(json!({})) {
-            properties.entry("type").or_insert(true.into());
+        if !schema.is_object() {
+            return Err(refuse("it is not a JSON object".into()));
         }
+        allow_type(&mut schema);
         let shapes = Shapes::compile(&schema).map_err(refuse)?;
         Arc::make_mut(&mut self.components)
             .insert(name.clone(), Arc::new(Component { name, shapes, schema }));
@@ -125,5 +124,25 @@ impl Registry {
 
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         self.components.keys().map(String::as_str)
+    }
+}
+
+/// Makes room for `type` in each subschema that rules the whole component.
+fn allow_type(schema: &mut Value) {
+    let (mut pending, mut seen) = (vec![String::new()], HashSet::new());
+    while let Some(pointer) = pending.pop() {
+        let Some(Value::Object(whole)) = schema.pointer_mut(&pointer) else { continue };
+        if !seen.insert(pointer.clone()) {
+            continue;
+        }
+        let target = whole.get("$ref").and_then(|target| target.as_str()?.strip_prefix('#'));
+        pending.extend(target.map(String::from));
+        for keyword in ["allOf", "anyOf", "oneOf"] {
+            let count = whole.get(keyword).and_then(Value::as_array).map_or(0, Vec::len);
+            pending.extend((0..count).map(|index| format!("{pointer}/{keyword}/{index}")));
+        }
+        if let Value::Object(properties) = whole.entry("properties").or_insert(json!({})) {
+            properties.entry("type").or_insert(true.into());
+        }
     }
 }

@@ -9,32 +9,31 @@ use serde_json::{Value, json};
 
 use crate::json::push_key;
 
-/// Keywords under which a container that passes goes on passing as valid parts are added.
-const STEADY: &[&str] = &[
-    "type",
-    "properties",
-    "additionalProperties",
-    "required",
-    "items",
-    "prefixItems",
-    "minItems",
-    "maxItems",
-    "minProperties",
-    "$ref",
-    "$schema",
-    "$id",
-    "$defs",
-    "definitions",
-    "$comment",
-    "title",
-    "description",
-    "default",
-    "examples",
-    "format",
-    "deprecated",
-    "readOnly",
-    "writeOnly",
+/// Keywords under which a container that passes may stop passing as valid parts are added.
+const UNSTEADY: &[&str] = &[
+    "allOf",
+    "anyOf",
+    "oneOf",
+    "not",
+    "if",
+    "const",
+    "enum",
+    "contains",
+    "uniqueItems",
+    "maxProperties",
+    "patternProperties",
+    "propertyNames",
+    "dependencies",
+    "dependentRequired",
+    "dependentSchemas",
+    "unevaluatedItems",
+    "unevaluatedProperties",
+    "$dynamicRef",
+    "$recursiveRef",
 ];
+/// Keywords that a shape takes from the target of a reference, and so would miss beside one.
+const STRUCTURAL: &[&str] =
+    &["properties", "additionalProperties", "items", "prefixItems", "maxItems"];
 
 pub(crate) type ShapeId = usize;
 
@@ -57,6 +56,7 @@ pub(crate) struct Shape {
     pub max_items: Option<usize>,
     pub is_list: bool,
     pub is_scalar: bool,
+    pub is_numeric: bool,
     /// It has several lists, whose items may belong together by position.
     pub has_parallel_lists: bool,
     pub leading_items: Vec<ShapeId>,
@@ -137,14 +137,15 @@ impl Compiler<'_> {
         self.known.insert(pointer.into(), id);
         self.shapes.push(Shape::default());
         if let Some((pointer, schema)) = self.resolve(pointer, own) {
-            let is_steady = |schema: &Value| {
-                schema
-                    .as_object()
-                    .into_iter()
-                    .flatten()
-                    .all(|(key, _)| STEADY.contains(&key.as_str()))
+            let has_any = |schema: &Value, keys: &[&str]| {
+                keys.iter().any(|&key| {
+                    schema.get(key).is_some()
+                        && !(key == "anyOf" && non_null_branch(schema).is_some())
+                })
             };
-            shape.is_steady = is_steady(own) && is_steady(schema);
+            shape.is_steady = !has_any(own, UNSTEADY)
+                && !has_any(schema, UNSTEADY)
+                && (std::ptr::eq(own, schema) || !has_any(own, STRUCTURAL));
             self.describe(&mut shape, &pointer, schema);
         }
         let mut blanks = [json!([]), json!(""), json!({})].into_iter().chain(shape.default.clone());
@@ -153,19 +154,22 @@ impl Compiler<'_> {
         id
     }
 
-    /// Follows local references. Under an `$id` of its own, a subschema's references mean something else.
+    /// Follows local references and "this or null". Under an `$id` of its own, a subschema's references mean something else.
     fn resolve<'s>(&self, pointer: &str, schema: &'s Value) -> Option<(String, &'s Value)>
     where
         Self: 's,
     {
-        let (mut pointer, mut schema) = (pointer, schema);
+        let (mut pointer, mut schema) = (pointer.to_owned(), schema);
         for _ in 0..16 {
             if !pointer.is_empty() && schema.get("$id").is_some() {
                 return None;
             }
-            let Some(reference) = schema.get("$ref") else { return Some((pointer.into(), schema)) };
-            pointer = reference.as_str()?.strip_prefix('#')?;
-            schema = self.root.pointer(pointer)?;
+            pointer = match (schema.get("$ref"), non_null_branch(schema)) {
+                (Some(reference), _) => reference.as_str()?.strip_prefix('#')?.into(),
+                (None, Some(branch)) => format!("{pointer}/anyOf/{branch}"),
+                (None, None) => return Some((pointer, schema)),
+            };
+            schema = self.root.pointer(&pointer)?;
         }
         None
     }
@@ -197,6 +201,7 @@ impl Compiler<'_> {
             schema["type"] == name
                 || schema["type"].as_array().is_some_and(|types| types.contains(&name.into()))
         };
+        shape.is_numeric = (allows("number") || allows("integer")) && !allows("string");
         shape.is_list = allows("array") || schema.get("items").is_some();
         shape.is_scalar = ["type", "enum"].iter().any(|key| schema.get(key).is_some())
             && !shape.is_list
@@ -211,4 +216,10 @@ impl Compiler<'_> {
         shape.min_items = schema["minItems"].as_u64().unwrap_or(0) as usize;
         shape.max_items = schema["maxItems"].as_u64().map(|count| count as usize);
     }
+}
+
+/// Of the `anyOf` that an optional value has, the index of the branch that is not `null`.
+fn non_null_branch(schema: &Value) -> Option<usize> {
+    let branches = schema["anyOf"].as_array().filter(|branches| branches.len() == 2)?;
+    branches.iter().position(|branch| branch["type"] == "null").map(|null| 1 - null)
 }

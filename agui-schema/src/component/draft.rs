@@ -37,6 +37,12 @@ pub(super) struct Frame {
     /// A list whose later items would move to other positions if they were kept.
     has_gap: bool,
     is_broken: bool,
+    /// Its end was skipped, so a key that it lacks may have been written.
+    is_cut_short: bool,
+    /// The last item was a number of up to three digits, read as text.
+    ends_in_digits: bool,
+    /// Two such items may be one number, as in `1,500`.
+    may_be_split: bool,
     /// It differs from what has been drawn of it.
     pub is_revised: bool,
 }
@@ -104,6 +110,8 @@ impl Draft {
     pub fn close(&mut self, spelling: &str, reasons: &mut Reasons) {
         let Some(mut frame) = self.frames.pop() else { return };
         let component = self.component.clone();
+        frame.is_broken |= frame.may_be_split && !self.has_headings_for(&frame.value);
+        let was_number = frame.value.is_number();
         let mut note = |message: &dyn std::fmt::Display| {
             reasons.add(|| path(&self.frames, |list| list.written), message)
         };
@@ -125,6 +133,7 @@ impl Draft {
         if self.frames.is_empty() {
             self.result = (passes && frame.value["type"] == *component.name).then_some(frame.value);
         } else if passes {
+            self.note_digits(if was_number && frame.value.is_string() { spelling } else { "" });
             self.draw_whole(&frame);
             self.keep(frame.value);
         } else {
@@ -137,6 +146,11 @@ impl Draft {
     /// Closes what a truncated text left open. What had only just begun is left out.
     pub fn close_all(&mut self, reasons: &mut Reasons) {
         self.drawing.iter_mut().for_each(Drawing::freeze);
+        if let Some(Frame { value: Value::String(text), is_broken, .. }) = self.frames.last_mut() {
+            // Half a sentence shows that it is half, and half a number does not.
+            *is_broken =
+                text.trim_end_matches([',', '.']).ends_with(|last: char| last.is_ascii_digit());
+        }
         while let Some(frame) = self.frames.last() {
             let is_bare =
                 is_empty(&frame.value) && !frame.has_lost_content && self.frames.len() > 1;
@@ -166,14 +180,31 @@ impl Draft {
                 let key =
                     frame.last_key.take().filter(|key| members.get(key).is_some_and(is_scalar));
                 doubted = key.as_ref().and_then(|key| members.remove(key)).is_some();
-                frame.dropped_keys.extend(key);
             }
             _ => {}
         }
-        frame.dropped_keys.push(frame.key.clone());
+        frame.is_cut_short = true;
         frame.has_lost_content |= has_lost_content || doubted;
         frame.is_broken |= is_item && (frame.has_lost_content || is_empty(&frame.value));
         frame.is_revised |= doubted;
+    }
+
+    fn note_digits(&mut self, spelling: &str) {
+        let Some(list) = self.frames.last_mut().filter(|frame| frame.value.is_array()) else {
+            return;
+        };
+        let is_group = matches!(spelling.len(), 1..=3);
+        list.may_be_split |=
+            list.ends_in_digits && spelling.split('.').next().is_some_and(|whole| whole.len() == 3);
+        list.ends_in_digits = is_group;
+    }
+
+    /// Whether a list beside `list`, or beside its container, is as long as it is.
+    fn has_headings_for(&self, list: &Value) -> bool {
+        let objects = self.frames.iter().rev().take(2).filter_map(|frame| frame.value.as_object());
+        let mut beside =
+            objects.flat_map(|object| object.values().take(16)).filter_map(Value::as_array);
+        beside.any(|headings| Some(headings.len()) == list.as_array().map(Vec::len))
     }
 
     fn keep(&mut self, value: Value) {
@@ -205,8 +236,10 @@ impl Draft {
             }
         } else if !part.is_unwanted {
             let is_row = outer.last().is_some_and(|parent| parent.value.is_array());
-            let is_series = shapes[part.shape].is_scalar
-                && outer.last().is_some_and(|parent| shapes[parent.shape].has_parallel_lists);
+            let shape = &shapes[part.shape];
+            let is_labelled = outer.iter().any(|outer| shapes[outer.shape].has_parallel_lists);
+            let is_numeric_row = shape.is_list && shapes[shape.item(0)].is_numeric;
+            let is_series = shape.is_numeric || is_labelled && (shape.is_scalar || is_numeric_row);
             frame.has_gap |= is_row || is_series || !shapes[frame.shape].leading_items.is_empty();
             frame.is_broken |= is_row;
         }
@@ -293,7 +326,11 @@ impl Frame {
             note(&format_args!("the unknown key {key:?}; dropped it"));
         }
         // A default stands for a value that was not given, and never for one that was wrong.
-        for key in shape.required.iter().filter(|key| !self.dropped_keys.contains(key)) {
+        for key in shape
+            .required
+            .iter()
+            .filter(|key| !self.is_cut_short && !self.dropped_keys.contains(key))
+        {
             let default = shape
                 .property(key)
                 .and_then(|property| component.shapes[property].default.as_ref());

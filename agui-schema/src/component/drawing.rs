@@ -8,6 +8,8 @@ use super::draft::{Draft, Frame, path};
 use super::streaming;
 use crate::shape::Shape;
 
+const MAX_PATCH_OVERHEAD: usize = 1 << 20;
+
 /// A patch cannot append to a string, so an open one is sent again, each time a quarter longer.
 fn next_length(drawn: usize) -> usize {
     drawn + drawn / 4 + 16
@@ -63,7 +65,10 @@ impl Draft {
         if was_drawn && (part.is_revised || part.value.is_string()) {
             drawing.patch.push(Operation::replace(pointer(), part.value.clone()));
         } else if !was_drawn && drawing.depth == self.frames.len() {
-            drawing.patch.push(Operation::add(pointer(), part.value.clone()));
+            let pointer = pointer();
+            // Each operation repeats its path, so a huge delta is cheaper as the last snapshot.
+            drawing.is_frozen = drawing.patch.len() * (pointer.len() + 32) > MAX_PATCH_OVERHEAD;
+            drawing.patch.push(Operation::add(pointer, part.value.clone()));
         }
     }
 

@@ -126,7 +126,8 @@ pub struct ComponentStream {
 #[derive(Debug)]
 enum Stage {
     Scouting(Scout),
-    Reading(Box<Reader>),
+    /// With where in the output the component starts.
+    Reading(Box<Reader>, usize),
 }
 
 impl ComponentStream {
@@ -155,13 +156,12 @@ impl ComponentStream {
             if !is_blank(self.output[..start].trim_start_matches('\u{feff}')) {
                 self.reasons.add(String::new, "removed text before the JSON");
             }
-            self.stage = Stage::Reading(Box::new(Reader::new(
-                component,
-                self.registry.limits,
-                self.id.is_some(),
-            )));
+            self.stage = Stage::Reading(
+                Box::new(Reader::new(component, self.registry.limits, self.id.is_some())),
+                start,
+            );
         }
-        let Stage::Reading(reader) = &mut self.stage else { return None };
+        let Stage::Reading(reader, _) = &mut self.stage else { return None };
         reader.push(&self.output[start..], &mut self.reasons);
         reader.draft.draw(self.id.as_ref()?)
     }
@@ -176,9 +176,10 @@ impl ComponentStream {
         let Self { registry, id, output, is_too_long, stage, mut reasons } = self;
         let (result, drawing) = match stage {
             Stage::Scouting(scout) => (Err(scout.complaint(&registry)), None),
-            Stage::Reading(mut reader) => {
-                (reader.finish(&mut reasons), reader.draft.into_drawing())
-            }
+            Stage::Reading(mut reader, start) => (
+                reader.finish(&output[..start], &registry, &mut reasons),
+                reader.draft.into_drawing(),
+            ),
         };
         let result = if is_too_long {
             Err(format!("the output is {}", Fault::TooLong(registry.limits.size)))

@@ -7,10 +7,18 @@ pub(super) fn text(output: &str, registry: &Registry) -> String {
     let output = output.trim_start_matches('\u{feff}').trim();
     let mut lines = Lines::default();
     if output.starts_with('<') && output.contains("</") {
-        output
-            .split('<')
-            .filter_map(|tag| tag.split_once('>'))
-            .for_each(|(_, text)| lines.line(text));
+        let is_tag = |text: &str| {
+            text.starts_with(|next: char| next.is_ascii_alphabetic() || "/!?".contains(next))
+        };
+        let mut start = 0;
+        for (at, _) in output
+            .match_indices('<')
+            .filter(|(at, _)| is_tag(&output[at + 1..]))
+            .chain([(output.len(), "")])
+        {
+            output[start..at].split_once('>').into_iter().for_each(|(_, text)| lines.line(text));
+            start = at;
+        }
         return lines.text;
     }
     let mut rest = output;
@@ -26,7 +34,7 @@ pub(super) fn text(output: &str, registry: &Registry) -> String {
 }
 
 /// Where a bracket is followed by something that prose would not put there.
-fn json_start(text: &str) -> usize {
+pub(super) fn json_start(text: &str) -> usize {
     let opens_json = |&(at, bracket): &(usize, &str)| {
         let next = text[at + 1..].trim_start();
         let key = next.split_at(
@@ -39,15 +47,15 @@ fn json_start(text: &str) -> usize {
 
 /// Reads up to the bracket that closes the first one, and returns what follows.
 fn values<'a>(mut rest: &'a str, registry: &Registry, lines: &mut Lines) -> &'a str {
-    let (mut depth, mut is_type) = (0usize, false);
+    let (mut depth, mut is_type, mut has_key) = (0usize, false, false);
     while let Some(first) = rest.chars().next() {
         let value;
         (value, rest) = match first {
-            '"' | '\'' => quoted(&rest[1..], first),
+            '"' | '\'' => quoted(&rest[1..], first, if has_key { ",]}" } else { ",:]}" }),
             '{' | '[' | '}' | ']' => {
                 depth =
                     if matches!(first, '{' | '[') { depth + 1 } else { depth.saturating_sub(1) };
-                lines.is_open = false;
+                (lines.is_open, has_key) = (false, false);
                 rest = &rest[1..];
                 if depth == 0 {
                     break;
@@ -60,7 +68,8 @@ fn values<'a>(mut rest: &'a str, registry: &Registry, lines: &mut Lines) -> &'a 
             }
             _ => bare(rest),
         };
-        if rest.trim_start().starts_with(':') {
+        has_key = rest.trim_start().starts_with(':');
+        if has_key {
             is_type = value == "type";
         } else if !(std::mem::take(&mut is_type) && registry.get(&value).is_some()) {
             lines.item(&value);
@@ -70,14 +79,18 @@ fn values<'a>(mut rest: &'a str, registry: &Registry, lines: &mut Lines) -> &'a 
 }
 
 /// A quote ends the string only where JSON could go on, so stray ones inside are kept.
-fn quoted(text: &str, quote: char) -> (String, &str) {
+fn quoted<'a>(text: &'a str, quote: char, followers: &str) -> (String, &'a str) {
     let mut is_escaped = false;
     let is_end = |&(at, character): &(usize, char)| {
         let was_escaped = std::mem::replace(&mut is_escaped, false);
         is_escaped = !was_escaped && character == '\\';
         !was_escaped
             && character == quote
-            && text[at + 1..].trim_start().chars().next().is_none_or(|next| ",:]}".contains(next))
+            && text[at + 1..]
+                .trim_start()
+                .chars()
+                .next()
+                .is_none_or(|next| followers.contains(next))
     };
     let end = text.char_indices().find(is_end).map(|(at, _)| at);
     let (inner, rest) = end.map_or((text, ""), |end| (&text[..end], &text[end + 1..]));

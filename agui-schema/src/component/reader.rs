@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::draft::{Doubt, Draft};
-use super::{Reasons, is_blank};
-use crate::Limits;
+use super::{Reasons, is_blank, readable};
 use crate::json::lexer::{Fault, Lexer, Token};
 use crate::registry::Component;
+use crate::{Limits, Registry};
 
 #[derive(Debug)]
 pub(super) struct Reader {
@@ -73,8 +73,13 @@ impl Reader {
         }
     }
 
-    /// The component, or why there is none.
-    pub fn finish(&mut self, reasons: &mut Reasons) -> Result<Value, String> {
+    /// The component, or why there is none. `before` is the text in front of it.
+    pub fn finish(
+        &mut self,
+        before: &str,
+        registry: &Registry,
+        reasons: &mut Reasons,
+    ) -> Result<Value, String> {
         if self.skip.is_some() {
             self.end_skip(reasons);
         }
@@ -86,15 +91,8 @@ impl Reader {
         }
         if !is_blank(&self.trailing) {
             reasons.add(String::new, "removed text after the JSON");
-            // Prose may go. More JSON is content that a stray bracket has cut off.
-            if self
-                .trailing
-                .trim_start_matches([']', '}', ' ', '\n', '\r', '\t'])
-                .starts_with([',', '[', '{', '"'])
-            {
-                self.written += content_len(&self.trailing);
-            }
         }
+        self.written += discarded(before, registry) + discarded(&self.trailing, registry);
         let component =
             self.draft.take_result().ok_or("it does not pass its schema, even after repairs")?;
         let name = component["type"].as_str().map_or(0, str::len);
@@ -166,6 +164,19 @@ impl Skip {
         *rest = end.map_or("", |end| &rest[end + 1..]);
         end.is_some()
     }
+}
+
+/// The content of text around a component. A few sentences of prose may go, and no JSON: that is
+/// another answer, or what a stray bracket has cut off.
+fn discarded(text: &str, registry: &Registry) -> usize {
+    const CHATTER: usize = 400;
+    if text.trim_start_matches([']', '}', ' ', '\n', '\r', '\t']).starts_with([',', '"']) {
+        return content_len(text);
+    }
+    let (prose, json) = text.split_at(readable::json_start(text));
+    let json = json.split_at(json.rfind(['}', ']']).map_or(json.len(), |at| at + 1));
+    (content_len(prose) + content_len(json.1)).saturating_sub(CHATTER)
+        + content_len(&readable::text(json.0, registry))
 }
 
 fn content_len(text: &str) -> usize {

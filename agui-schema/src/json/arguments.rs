@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use agui_core::outcome::Outcome;
 use agui_core::{Event, ToolCallId};
 
 use super::PartialJson;
@@ -22,6 +23,8 @@ use super::PartialJson;
 #[derive(Clone, Debug, Default)]
 pub struct ToolArguments {
     calls: HashMap<ToolCallId, PartialJson>,
+    /// The calls that ended without arguments.
+    bare: Vec<ToolCallId>,
 }
 
 impl ToolArguments {
@@ -36,13 +39,28 @@ impl ToolArguments {
         let (id, delta) = match event {
             Event::ToolCallArgs(args) => (&args.tool_call_id, args.delta.as_str()),
             Event::ToolCallEnd(end) if !self.calls.contains_key(&end.tool_call_id) => {
-                (&end.tool_call_id, "{}")
+                self.bare.push(end.tool_call_id.clone());
+                return None;
+            }
+            // Stop also ends a call, which may only not have got to its arguments.
+            Event::RunFinished(finished)
+                if !matches!(finished.outcome, Some(Outcome::Cancelled(_))) =>
+            {
+                for id in self.bare.drain(..) {
+                    self.calls.entry(id).or_insert_with(|| {
+                        let mut json = PartialJson::new();
+                        json.push("{}").expect("this is JSON");
+                        json
+                    });
+                }
+                return None;
             }
             Event::ToolCallResult(result) => {
+                self.bare.retain(|id| *id != result.tool_call_id);
                 return self.calls.remove(&result.tool_call_id).and(None);
             }
             Event::RunStarted(_) => {
-                self.calls.clear();
+                *self = Self::default();
                 return None;
             }
             _ => return None,
@@ -56,8 +74,14 @@ impl ToolArguments {
         Some(json)
     }
 
-    /// The arguments of a call, once it has any. A call that ended without any has `{}`.
+    /// The arguments of a call, once it has any. One without any has `{}` when the run has
+    /// finished and was not cancelled.
     pub fn get(&self, tool_call_id: &str) -> Option<&PartialJson> {
         self.calls.get(tool_call_id)
+    }
+
+    /// Takes the arguments of a call out, to [`finish`](PartialJson::finish) them.
+    pub fn take(&mut self, tool_call_id: &str) -> Option<PartialJson> {
+        self.calls.remove(tool_call_id)
     }
 }

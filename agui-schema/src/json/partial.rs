@@ -153,17 +153,19 @@ impl PartialJson {
     ///
     /// An unfinished string that the type refuses, such as half an enum's name, is left out.
     pub fn parse<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
-        T::deserialize(self.value().unwrap_or(&Value::Null)).or_else(|error| {
-            if !self.is_in_string {
-                return Err(error);
-            }
-            let mut holder = self.holder.clone();
-            match (innermost(&mut holder, &self.path), self.path.last()) {
-                (Value::Object(object), Some(Step::Key(key))) => object.remove(key),
-                (array, _) => array.as_array_mut().and_then(Vec::pop),
-            };
-            T::deserialize(&holder[0])
-        })
+        T::deserialize(self.value().unwrap_or(&Value::Object(Default::default()))).or_else(
+            |error| {
+                if !self.is_in_string {
+                    return Err(error);
+                }
+                let mut holder = self.holder.clone();
+                match (innermost(&mut holder, &self.path), self.path.last()) {
+                    (Value::Object(object), Some(Step::Key(key))) => object.remove(key),
+                    (array, _) => array.as_array_mut().and_then(Vec::pop),
+                };
+                T::deserialize(&holder[0])
+            },
+        )
     }
 
     /// Whether there is a value at this JSON pointer, and it is whole.

@@ -16,8 +16,8 @@ fn a_valid_output_is_left_alone() {
 fn repairs_keep_what_was_written_and_invent_nothing() {
     let registry = registry();
     for (output, key, kept) in [
-        ("Use {braces}! ```json\n{'type':'list','items':['a']}\n``` Done.", "items", "['a']"),
-        ("{'type':'other'} {'type':'list','items':['a',],}}", "items", "['a']"),
+        ("Use {braces}! ```json\n{'type':'list','items':['a green apple']}\n``` Done.", "items", "['a green apple']"),
+        ("{'type':'other'} {'type':'list','items':['apple',],}}", "items", "['apple']"),
         ("{'type':'list','items':['a','two\nlines'}", "items", "['a','two\\nlines']"),
         ("{'type':'list','items':['a','half a wo", "items", "['a','half a wo']"),
         ("{'type':'list','items':['a','", "items", "['a']"),
@@ -113,4 +113,62 @@ fn limits_give_a_reason_and_never_a_crash() {
     let noisy = registry()
         .render(&quoted(&format!("{{'type':'table','columns':[{}]}}", "1,".repeat(10_000))));
     assert_eq!(noisy.reasons.len(), 51);
+}
+
+#[test]
+fn a_repair_moves_and_invents_no_value() {
+    let numbers = json!({"type": "array", "items": {"type": "number"}});
+    let strings = json!({"type": "array", "items": {"type": "string"}});
+    let mut registry = registry();
+    for (name, schema) in [
+        (
+            "price",
+            json!({"properties": {"amount": {"type": "number"}, "unit": {"default": "USD"}}, "required": ["unit"]}),
+        ),
+        (
+            "plot",
+            json!({"properties": {"x": strings, "z": {"type": "array", "items": numbers}, "series": {"items": {"properties": {"data": numbers}}}}}),
+        ),
+        (
+            "maybe",
+            json!({"properties": {"data": {"anyOf": [{"properties": {"items": strings}}, {"type": "null"}]}}}),
+        ),
+        (
+            "linked",
+            json!({"$ref": "#/$defs/B", "$defs": {"B": {"properties": {"text": {}}, "additionalProperties": false}}}),
+        ),
+    ] {
+        registry.register(name, schema).unwrap();
+    }
+    for (output, pointer, kept) in [
+        ("{'type':'price','name':'A long name','amount':$5,'unit':'EUR'}", "", "null"),
+        ("{'type':'price','name':'A long name','amount':'12", "/amount", "null"),
+        (
+            "{'type':'plot','x':['Jan','Feb','Mar'],'series':[{'data':[10,null,30]}]}",
+            "/series/0/data",
+            "[10]",
+        ),
+        ("{'type':'plot','x':['Ann','Bob','Cyd'],'z':[[1],['n/a'],[5]]}", "/z", "[[1]]"),
+        (
+            "{'type':'table','columns':['what','price'],'rows':[['car',1,500],[25,180]]}",
+            "/rows",
+            "[['25','180']]",
+        ),
+        ("Like {'type':'list','items':[]}: {'type':'list','items':['tea']}", "", "null"),
+        ("{'body':'Sales fell' x,'more':[{'type':'list','items':['a']}]}", "", "null"),
+        ("{'type':'maybe','data':{'items':['a',3]}}", "/data/items", "['a','3']"),
+        ("{'type':'linked','text':'hi'}", "/text", "'hi'"),
+    ] {
+        let component = registry.render(&quoted(output)).component.unwrap_or_default();
+        assert_eq!(
+            component.pointer(pointer).unwrap_or(&Value::Null).to_string(),
+            quoted(kept),
+            "{output}"
+        );
+    }
+    for (output, text) in
+        [("<p>x < 5 mg</p>", "x < 5 mg"), ("{'note':'He said 'stop': go'}", "He said 'stop': go")]
+    {
+        assert_eq!(registry.render(&quoted(output)).text, Some(quoted(text)));
+    }
 }

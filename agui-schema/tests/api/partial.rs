@@ -134,6 +134,7 @@ fn broken_tool_arguments_affect_only_their_own_call() {
         Event::tool_call_args("b", "[2,"),
         Event::tool_call_args("a", "]"),
         Event::tool_call_end("c"),
+        Event::run_finished("t", "r"),
     ] {
         arguments.apply(&event);
     }
@@ -147,4 +148,13 @@ fn broken_tool_arguments_affect_only_their_own_call() {
         [state("a"), state("b"), state("c")],
         [("[1]".into(), true), ("[2]".into(), false), ("{}".into(), false)]
     );
+}
+
+#[test]
+fn a_call_that_was_stopped_before_its_arguments_has_none() {
+    let (mut run, mut arguments) = (agui_core::Producer::new("t", "r"), ToolArguments::new());
+    run.start_tool_call("c", "delete_all").unwrap();
+    run.cancel();
+    run.drain().for_each(|event| _ = arguments.apply(&event));
+    assert!(arguments.take("c").is_none());
 }
