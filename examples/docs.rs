@@ -13,6 +13,7 @@ pages! {
     readme = "README.md",
     server = "docs/server.md",
     client = "docs/client.md",
+    adapters = "docs/adapters.md",
     components = "docs/components.md",
     events = "docs/events.md",
     compact = "docs/compact.md",

@@ -6,6 +6,7 @@ use serde_json::Value;
 use crate::ai_sdk::AiSdk;
 use crate::langchain::LangChain;
 use crate::openai::OpenAi;
+use crate::output::Output;
 use crate::{Error, ErrorKind};
 
 /// What the upstream speaks.
@@ -26,7 +27,7 @@ pub enum Format {
 /// waiting in [`drain`](Self::drain). What comes after the run's end is ignored.
 #[derive(Debug)]
 pub struct Adapter {
-    out: Producer,
+    out: Output,
     reader: Reader,
     count: u64,
 }
@@ -46,7 +47,7 @@ impl Adapter {
             Format::LangChain => Reader::LangChain(LangChain::default()),
             Format::AiSdk => Reader::AiSdk(AiSdk::default()),
         };
-        Self { out: producer, reader, count: 0 }
+        Self { out: Output::new(producer), reader, count: 0 }
     }
 
     /// Reads one payload: the data of an SSE frame, or a JSON line.
@@ -56,15 +57,15 @@ impl Adapter {
             return Ok(());
         }
         self.count += 1;
-        let (out, is_done) = (&mut self.out, payload == "[DONE]");
-        let result = match &mut self.reader {
+        let is_done = payload == "[DONE]";
+        let result = self.out.read(payload, |out| match &mut self.reader {
             Reader::OpenAi(reader) if is_done => reader.end(out, true),
             Reader::AiSdk(reader) if is_done => reader.end(out, true),
             Reader::LangChain(_) if is_done => Err(Error::cut()),
             Reader::OpenAi(reader) => reader.read(out, payload),
             Reader::AiSdk(reader) => reader.read(out, payload),
             Reader::LangChain(reader) => reader.read(out, payload),
-        };
+        });
         result.map_err(|error| self.fail(error.at(self.count - 1, || name_of(payload))))
     }
 

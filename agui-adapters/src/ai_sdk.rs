@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 
 use agui_core::outcome::Interrupt;
-use agui_core::{Event, MessageId, Metadata, Producer, strip_controls};
+use agui_core::{Event, MessageId, Metadata, strip_controls};
 use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::Error;
 use crate::json::{Lazy, Str, parse_owned, required, string, text_of};
+use crate::output::Output;
 use crate::turn::{CallPiece, Turn, Voice};
 use crate::verdict::Verdict;
 
@@ -44,6 +45,7 @@ struct Part<'a> {
     input_text_delta: Lazy<'a>,
     input: Lazy<'a>,
     output: Lazy<'a>,
+    preliminary: Lazy<'a>,
     error_text: Lazy<'a>,
 }
 
@@ -52,7 +54,7 @@ fn text<'a>(member: Lazy<'a>, name: &str) -> Result<Cow<'a, str>, Error> {
 }
 
 impl AiSdk {
-    pub fn read(&mut self, out: &mut Producer, payload: &str) -> Result<(), Error> {
+    pub fn read(&mut self, out: &mut Output, payload: &str) -> Result<(), Error> {
         let part: Part<'_> = serde_json::from_str(payload)?;
         let rare_members = || parse_owned::<Value>(serde_json::from_str(payload)?);
         match &*part.kind {
@@ -70,7 +72,11 @@ impl AiSdk {
             "tool-input-error" => self
                 .end_call(out, &part)
                 .and_then(|()| self.answer(out, &part, part.error_text.map(text_of))),
-            "tool-output-available" if rare_members()?["preliminary"] == true => Ok(()),
+            "tool-output-available"
+                if part.preliminary.is_some_and(|flag| flag.get() == "true") =>
+            {
+                Ok(())
+            }
             "tool-output-available" => self.answer(out, &part, part.output.map(text_of)),
             "tool-output-error" => self.answer(out, &part, part.error_text.map(text_of)),
             "tool-output-denied" => {
@@ -136,20 +142,20 @@ impl AiSdk {
         Ok(())
     }
 
-    fn close(&mut self, out: &mut Producer, kind: Kind, id: &str) -> Result<(), Error> {
+    fn close(&mut self, out: &mut Output, kind: Kind, id: &str) -> Result<(), Error> {
         self.position(kind, id)
             .map_or(Ok(()), |known| self.parts.remove(known).2.end(out).map(drop))
     }
 
     #[inline]
-    fn say(&mut self, out: &mut Producer, voice: Voice, part: &Part<'_>) -> Result<(), Error> {
+    fn say(&mut self, out: &mut Output, voice: Voice, part: &Part<'_>) -> Result<(), Error> {
         let delta = required(part.delta, "delta")?;
         self.write(Kind::Message(voice), &text(part.id, "id")?, |turn| turn.say(out, voice, delta))
     }
 
     fn call(
         &mut self,
-        out: &mut Producer,
+        out: &mut Output,
         part: &Part<'_>,
         arguments: Lazy<'_>,
     ) -> Result<(), Error> {
@@ -160,7 +166,7 @@ impl AiSdk {
     }
 
     /// The whole input repeats the deltas, if there were any.
-    fn end_call(&mut self, out: &mut Producer, part: &Part<'_>) -> Result<(), Error> {
+    fn end_call(&mut self, out: &mut Output, part: &Part<'_>) -> Result<(), Error> {
         let id = text(part.tool_call_id, "toolCallId")?;
         if !self.position(Kind::Call, &id).is_some_and(|known| self.parts[known].2.has_arguments())
         {
@@ -171,7 +177,7 @@ impl AiSdk {
 
     fn answer(
         &mut self,
-        out: &mut Producer,
+        out: &mut Output,
         part: &Part<'_>,
         content: Option<Result<String, Error>>,
     ) -> Result<(), Error> {
@@ -197,7 +203,7 @@ impl AiSdk {
     }
 
     /// A data part with an id replaces the earlier one. A transient one is no part of the conversation.
-    fn draw(&mut self, out: &mut Producer, name: &str, mut part: Value) -> Result<(), Error> {
+    fn draw(&mut self, out: &mut Output, name: &str, mut part: Value) -> Result<(), Error> {
         let data = part["data"].take();
         if part["transient"] == true {
             return Ok(out.send(Event::custom(name, data))?);
@@ -215,7 +221,7 @@ impl AiSdk {
     }
 
     /// A server may write parts after `finish`, or send no `finish` at all.
-    pub fn end(&mut self, out: &mut Producer, is_done: bool) -> Result<(), Error> {
+    pub fn end(&mut self, out: &mut Output, is_done: bool) -> Result<(), Error> {
         if !(self.has_finished || is_done && self.parts.is_empty()) {
             return Err(Error::cut());
         }

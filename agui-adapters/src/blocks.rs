@@ -1,11 +1,11 @@
 //! A message's content: a string, or a list of blocks in the shapes of several providers.
 
-use agui_core::Producer;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::Error;
 use crate::json::{Lazy, Str, parse};
+use crate::output::Output;
 use crate::turn::{Turn, Voice};
 
 #[derive(Deserialize)]
@@ -17,6 +17,7 @@ struct Block<'a> {
     reasoning: Lazy<'a>,
     reasoning_content: Lazy<'a>,
     summary: Lazy<'a>,
+    partial_json: Lazy<'a>,
 }
 
 /// Reasoning holds blocks of text, and nothing goes deeper.
@@ -24,13 +25,13 @@ const MAX_DEPTH: usize = 4;
 
 impl Turn {
     #[inline]
-    pub fn content(&mut self, out: &mut Producer, content: &RawValue) -> Result<(), Error> {
+    pub fn content(&mut self, out: &mut Output, content: &RawValue) -> Result<(), Error> {
         self.blocks(out, Voice::Text, content, 0)
     }
 
     fn blocks(
         &mut self,
-        out: &mut Producer,
+        out: &mut Output,
         voice: Voice,
         raw: &RawValue,
         depth: usize,
@@ -41,6 +42,7 @@ impl Turn {
                 .try_for_each(|block| self.blocks(out, voice, block, depth + 1)),
             b'{' if (1..MAX_DEPTH).contains(&depth) => {
                 let block: Block<'_> = parse(raw)?;
+                out.ignore(block.partial_json);
                 let (voice, inner) = match block.kind.as_deref().unwrap_or("text") {
                     "text" | "text_delta" | "output_text" | "summary_text" => (voice, block.text),
                     "thinking" | "reasoning" | "reasoning_content" => {

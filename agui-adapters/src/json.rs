@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use crate::Error;
+use crate::output::Output;
 
 /// A member as it was written. `None` stands for absent and for `null`.
 pub(crate) type Lazy<'a> = Option<&'a RawValue>;
@@ -69,10 +70,13 @@ pub(crate) struct Pieces {
 
 impl Pieces {
     #[inline]
-    pub fn read<'a>(&mut self, raw: &'a RawValue) -> Result<Cow<'a, str>, Error> {
+    pub fn read<'a>(&mut self, out: &mut Output, raw: &'a RawValue) -> Result<Cow<'a, str>, Error> {
         match (string(raw), inside_quotes(raw)) {
             (Ok(text), _) if self.held.is_empty() => Ok(text),
-            (_, Some(escaped)) => self.join(escaped).map(Cow::Owned),
+            (_, Some(escaped)) => {
+                out.forget();
+                self.join(escaped).map(Cow::Owned)
+            }
             (wrong_type, None) => wrong_type,
         }
     }

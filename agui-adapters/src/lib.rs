@@ -14,7 +14,7 @@
 //! # Ok::<(), agui_adapters::Error>(())
 //! ```
 //!
-//! `Run::relay` in `agui-server` does this for an HTTP response.
+//! `relay` in `agui-server` does this for an HTTP response.
 
 mod adapter;
 mod ai_sdk;
@@ -23,6 +23,7 @@ mod error;
 mod json;
 mod langchain;
 mod openai;
+mod output;
 mod turn;
 mod verdict;
 

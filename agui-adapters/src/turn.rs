@@ -2,11 +2,12 @@
 
 use agui_core::event::{EntityKind, TextMessageStart, ToolCallStart};
 use agui_core::message::Role;
-use agui_core::{Event, MessageId, Producer, ToolCallId, strip_controls};
+use agui_core::{Event, MessageId, ToolCallId, strip_controls};
 use serde_json::value::RawValue;
 
 use crate::Error;
 use crate::json::{Lazy, Pieces, is_string, required};
+use crate::output::Output;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Voice {
@@ -44,8 +45,8 @@ pub(crate) struct Call {
 
 impl Turn {
     #[inline]
-    pub fn say(&mut self, out: &mut Producer, voice: Voice, raw: &RawValue) -> Result<(), Error> {
-        let text = self.pieces.read(raw)?;
+    pub fn say(&mut self, out: &mut Output, voice: Voice, raw: &RawValue) -> Result<(), Error> {
+        let text = self.pieces.read(out, raw)?;
         let text = strip_controls(&text);
         if text.is_empty() {
             return Ok(());
@@ -54,14 +55,17 @@ impl Turn {
             Some((open, id)) if *open == voice => id.clone(),
             _ => self.start_message(out, voice)?,
         };
-        Ok(out.send(match voice {
-            Voice::Text => Event::text_message_content(id, &*text),
-            Voice::Reasoning => Event::reasoning_message_content(id, &*text),
-        })?)
+        out.send_delta(
+            raw,
+            match voice {
+                Voice::Text => Event::text_message_content(id, &*text),
+                Voice::Reasoning => Event::reasoning_message_content(id, &*text),
+            },
+        )
     }
 
     /// Attaches what a provider wants back with its reasoning in the next request.
-    pub fn seal_reasoning(&mut self, out: &mut Producer, value: &str) -> Result<(), Error> {
+    pub fn seal_reasoning(&mut self, out: &mut Output, value: &str) -> Result<(), Error> {
         let id = match self.last_reasoning.take() {
             Some(id) => id,
             None => self.start_message(out, Voice::Reasoning)?,
@@ -70,7 +74,7 @@ impl Turn {
         Ok(out.send(Event::reasoning_encrypted_value(EntityKind::Message, id.as_str(), value))?)
     }
 
-    fn start_message(&mut self, out: &mut Producer, voice: Voice) -> Result<MessageId, Error> {
+    fn start_message(&mut self, out: &mut Output, voice: Voice) -> Result<MessageId, Error> {
         self.end_message(out)?;
         let id: MessageId = out.new_id();
         if voice == Voice::Text {
@@ -85,7 +89,7 @@ impl Turn {
         Ok(id)
     }
 
-    fn end_message(&mut self, out: &mut Producer) -> Result<(), Error> {
+    fn end_message(&mut self, out: &mut Output) -> Result<(), Error> {
         match self.open.take() {
             Some((Voice::Text, id)) => out.send(Event::text_message_end(id))?,
             Some((Voice::Reasoning, id)) => {
@@ -97,7 +101,7 @@ impl Turn {
         Ok(())
     }
 
-    pub fn call(&mut self, out: &mut Producer, piece: CallPiece<'_>) -> Result<(), Error> {
+    pub fn call(&mut self, out: &mut Output, piece: CallPiece<'_>) -> Result<(), Error> {
         let [id, name] = [piece.id, piece.name].map(|text| text.filter(|text| !text.is_empty()));
         let fits_index = |call: &Call| piece.index.is_none() || piece.index == call.index;
         let known = self.calls.iter().rposition(|call| match (id, name, piece.index) {
@@ -112,14 +116,14 @@ impl Turn {
             None => self.start_call(out, piece.index, id, required(name, "name")?)?,
         };
         let Some(raw) = piece.arguments else { return Ok(()) };
-        let arguments = if is_string(raw) { call.pieces.read(raw)? } else { raw.get().into() };
+        let arguments = if is_string(raw) { call.pieces.read(out, raw)? } else { raw.get().into() };
         call.has_arguments |= !arguments.is_empty();
-        Ok(out.send(Event::tool_call_args(&call.id, &*arguments))?)
+        out.send_delta(raw, Event::tool_call_args(&call.id, &*arguments))
     }
 
     fn start_call(
         &mut self,
-        out: &mut Producer,
+        out: &mut Output,
         index: Option<u64>,
         id: Option<&str>,
         name: &str,
@@ -143,7 +147,7 @@ impl Turn {
     }
 
     /// Closes the message and the calls, and returns the calls.
-    pub fn end(&mut self, out: &mut Producer) -> Result<Vec<Call>, Error> {
+    pub fn end(&mut self, out: &mut Output) -> Result<Vec<Call>, Error> {
         self.end_message(out)?;
         for call in &self.calls {
             if !call.has_arguments {

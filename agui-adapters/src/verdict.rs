@@ -1,10 +1,11 @@
 //! How a run ends, from what the model said about its stop.
 
+use agui_core::Metadata;
 use agui_core::compact::FINISH_REASON_KEY;
 use agui_core::outcome::{Interrupt, Outcome};
-use agui_core::{Metadata, Producer};
 
 use crate::Error;
+use crate::output::Output;
 
 #[derive(Debug, Default)]
 pub(crate) struct Verdict {
@@ -27,7 +28,7 @@ impl Verdict {
         }
     }
 
-    pub fn finish(&mut self, out: &mut Producer) -> Result<(), Error> {
+    pub fn finish(&mut self, out: &mut Output) -> Result<(), Error> {
         let mut finished = out.finished();
         if let Some("length" | "model_length" | "max_tokens" | "MAX_TOKENS") =
             self.reason.as_deref()

@@ -122,7 +122,8 @@ impl Registry {
         self.components.get(name)
     }
 
-    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+    /// The registered types, in order.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
         self.components.keys().map(String::as_str)
     }
 }

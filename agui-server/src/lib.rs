@@ -46,6 +46,8 @@ pub use self::error::AgentError;
 pub use self::finished::{Finished, RunOutcome};
 pub use self::handles::{Activity, Step, Subagent, Text, ToolCall};
 pub use self::listener::{Listener, listen};
+#[cfg(feature = "adapters")]
+pub use self::relay::relay;
 pub use self::run::Run;
 pub use self::runs::Runs;
 

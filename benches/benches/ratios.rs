@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use agui_benches::jobs::{CODEC, partial, serve};
+use agui_benches::jobs::{CODEC, adapt, partial, serve};
 use agui_benches::race::{Contestant, race};
 use agui_benches::workload::{Cut, Workload};
 use clap::Parser;
@@ -58,6 +58,24 @@ fn main() -> ExitCode {
             let deltas = partial::deltas(&table);
             let row = Row { job: "partial", workload, cut: Cut::Size(4), events: deltas.len() };
             all_agree &= options.report(&row, partial::contestants(&table, &deltas));
+        }
+    }
+    if options.wants("adapt") && options.files.is_empty() {
+        for (workload, format, lines) in adapt::workloads() {
+            let row = Row { job: "adapt", workload, cut: Cut::Event, events: lines.len() };
+            all_agree &= options.report(&row, adapt::contestants(format, &lines));
+        }
+    }
+    if options.jobs == ["adapt"] {
+        for workload in workloads.iter().take(options.files.len()) {
+            let (format, lines) = adapt::recorded(&workload.body);
+            let row = Row {
+                job: "adapt",
+                workload: &workload.name,
+                cut: Cut::Event,
+                events: lines.len(),
+            };
+            options.report(&row, adapt::contestants(format, &lines));
         }
     }
     for workload in

@@ -13,7 +13,12 @@ for (const url of (await text(process.stdin)).split("\n").filter(Boolean)) {
   /** @type {unknown[]} */
   const events = [];
   const error = await agent
-    .runAgent({ runId: "run" }, { onEvent: ({ event }) => void events.push(structuredClone(event)) })
+    .runAgent(
+      { runId: "run" },
+      { onEvent: ({ event }) => void events.push(structuredClone(event)) },
+    )
     .then(() => null, String);
-  console.log(JSON.stringify({ error, warnings, events, messages: agent.messages, state: agent.state }));
+  console.log(
+    JSON.stringify({ error, warnings, events, messages: agent.messages, state: agent.state }),
+  );
 }

@@ -1,6 +1,8 @@
 //! agui against other implementations and real infrastructure. `interop/run` installs those.
 
+mod chat;
 mod differential;
+mod gateway;
 mod nginx;
 mod official_client;
 mod pydantic_ai;
@@ -25,6 +27,12 @@ async fn spawn_server(command: &mut Command) -> (Child, String) {
     let mut child = command.stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
     let url = BufReader::new(child.stdout.as_mut().unwrap()).lines().next_line().await.unwrap();
     (child, url.expect("the server did not start"))
+}
+
+/// A program that `interop/run` has built, by its path in the profile's folder.
+fn built(path: &str) -> Command {
+    let test = std::env::current_exe().unwrap();
+    Command::new(test.ancestors().nth(2).unwrap().join(path))
 }
 
 /// Runs a script with `input` on standard input, and returns its JSON lines.

@@ -1,15 +1,16 @@
 //! LangGraph's interrupts: JSON if the service took care, and otherwise Python's `repr`.
 
 use agui_core::outcome::Interrupt;
-use agui_core::{InterruptId, Metadata, Producer, strip_controls};
+use agui_core::{InterruptId, Metadata, strip_controls};
 use serde_json::Value;
 
 use super::unwrapped;
+use crate::output::Output;
 
 pub(super) const KEY: &str = "__interrupt__";
 
 /// With several stream modes or subgraphs an update is the last item of a list, and may come twice.
-pub(super) fn collect(out: &mut Producer, update: &Value, interrupts: &mut Vec<Interrupt>) {
+pub(super) fn collect(out: &mut Output, update: &Value, interrupts: &mut Vec<Interrupt>) {
     let update = update.as_array().and_then(|items| items.last()).unwrap_or(update);
     let Some(found) = update[KEY].as_array() else { return };
     if found.is_empty() && interrupts.is_empty() {

@@ -4,7 +4,7 @@ mod interrupts;
 mod model;
 mod tools;
 
-use agui_core::{Event, Producer};
+use agui_core::Event;
 use foldhash::HashMap;
 use serde::Deserialize;
 use serde_json::Value;
@@ -14,6 +14,7 @@ use self::model::Model;
 use self::tools::Tools;
 use crate::Error;
 use crate::json::{Lazy, Str, parse, parse_owned, required, string};
+use crate::output::Output;
 use crate::verdict::Verdict;
 
 #[derive(Debug, Default)]
@@ -70,7 +71,7 @@ fn unwrapped(value: &Value) -> &Value {
 }
 
 impl LangChain {
-    pub fn read(&mut self, out: &mut Producer, payload: &str) -> Result<(), Error> {
+    pub fn read(&mut self, out: &mut Output, payload: &str) -> Result<(), Error> {
         let line: Line<'_> = serde_json::from_str(payload)?;
         let (kind, phase) = match &*line.event {
             "error" => return Err(Error::reported(&parse_owned(required(line.data, "data")?)?)),
@@ -115,7 +116,7 @@ impl LangChain {
 
     fn read_model(
         &mut self,
-        out: &mut Producer,
+        out: &mut Output,
         id: &str,
         phase: &str,
         line: &Line<'_>,
@@ -142,7 +143,7 @@ impl LangChain {
         }
     }
 
-    fn start_node(&mut self, out: &mut Producer, id: &str, line: &Line<'_>) -> Result<(), Error> {
+    fn start_node(&mut self, out: &mut Output, id: &str, line: &Line<'_>) -> Result<(), Error> {
         if !line.has_tag(|tag| tag.starts_with("graph:step:"))?
             || line.has_tag(|tag| tag == "langsmith:hidden")?
         {
@@ -158,7 +159,7 @@ impl LangChain {
         Ok(())
     }
 
-    fn end_node(&mut self, out: &mut Producer, id: &str, line: &Line<'_>) -> Result<(), Error> {
+    fn end_node(&mut self, out: &mut Output, id: &str, line: &Line<'_>) -> Result<(), Error> {
         let Some(name) = self.nodes.remove(id) else { return Ok(()) };
         self.tools.find_results(out, line.data()?.output)?;
         let running = self.steps.entry(name.clone()).or_insert(1);
@@ -171,7 +172,7 @@ impl LangChain {
     }
 
     /// What the graph itself yields, which is the only sure sign of an interrupt.
-    fn read_update(&mut self, out: &mut Producer, update: Option<&RawValue>) -> Result<(), Error> {
+    fn read_update(&mut self, out: &mut Output, update: Option<&RawValue>) -> Result<(), Error> {
         self.tools.find_results(out, update)?;
         match update.filter(|update| update.get().contains(interrupts::KEY)) {
             Some(update) => {
@@ -182,7 +183,7 @@ impl LangChain {
         Ok(())
     }
 
-    fn finish(&mut self, out: &mut Producer) -> Result<(), Error> {
+    fn finish(&mut self, out: &mut Output) -> Result<(), Error> {
         self.verdict.check()?;
         self.tools.settle(out)?;
         if let ([interrupt], Some(call)) =

@@ -1,6 +1,5 @@
 //! One call of a chat model.
 
-use agui_core::Producer;
 use agui_core::outcome::TokenUsage;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -8,6 +7,7 @@ use serde_json::value::RawValue;
 use super::Line;
 use crate::Error;
 use crate::json::{Lazy, Str, is_string, parse};
+use crate::output::Output;
 use crate::turn::{Call, CallPiece, Turn, Voice};
 use crate::verdict::Verdict;
 
@@ -40,6 +40,7 @@ struct Message<'a> {
     response_metadata: Option<Response<'a>>,
     tool_call_chunks: Option<Vec<ToolCall<'a>>>,
     tool_calls: Lazy<'a>,
+    invalid_tool_calls: Lazy<'a>,
     usage_metadata: Option<Box<Usage>>,
 }
 
@@ -105,7 +106,7 @@ impl Model {
 
     pub fn stream(
         &mut self,
-        out: &mut Producer,
+        out: &mut Output,
         verdict: &mut Verdict,
         chunk: &RawValue,
     ) -> Result<(), Error> {
@@ -114,6 +115,9 @@ impl Model {
             return if self.is_hidden { Ok(()) } else { self.turn.content(out, chunk) };
         }
         let Some(mut chunk) = parse::<Message<'_>>(chunk)?.innermost() else { return Ok(()) };
+        // These repeat the pieces of the calls.
+        out.ignore(chunk.tool_calls);
+        out.ignore(chunk.invalid_tool_calls);
         self.count(out, &mut chunk);
         self.write(out, verdict, &chunk)
     }
@@ -121,7 +125,7 @@ impl Model {
     /// The output repeats the chunks, if there were any. In v1 a model that failed ends with none.
     pub fn end(
         &mut self,
-        out: &mut Producer,
+        out: &mut Output,
         verdict: &mut Verdict,
         output: Lazy<'_>,
     ) -> Result<Vec<Call>, Error> {
@@ -142,7 +146,7 @@ impl Model {
 
     fn write(
         &mut self,
-        out: &mut Producer,
+        out: &mut Output,
         verdict: &mut Verdict,
         message: &Message<'_>,
     ) -> Result<(), Error> {
@@ -177,7 +181,7 @@ impl Model {
         Ok(())
     }
 
-    fn count(&mut self, out: &mut Producer, message: &mut Message<'_>) {
+    fn count(&mut self, out: &mut Output, message: &mut Message<'_>) {
         let Some(counts) = message.usage_metadata.take() else { return };
         let input = counts.input_token_details.unwrap_or_default();
         let mut usage = TokenUsage::new();

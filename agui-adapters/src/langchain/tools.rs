@@ -5,18 +5,20 @@
 
 use std::collections::VecDeque;
 
-use agui_core::{Producer, ToolCallId};
+use agui_core::ToolCallId;
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::unwrapped;
 use crate::Error;
 use crate::json::{Lazy, parse_owned, text_of};
+use crate::output::Output;
 use crate::turn::Call;
 
 #[derive(Debug, Default)]
 pub(super) struct Tools {
     unanswered: HashSet<ToolCallId>,
+    answered: HashSet<ToolCallId>,
     /// By the tool's name, the calls for which no tool has started.
     waiting: HashMap<String, VecDeque<ToolCallId>>,
     running: HashMap<String, ToolRun>,
@@ -48,7 +50,7 @@ impl Tools {
     }
 
     /// In v1 a tool that is interrupted ends without an output.
-    pub fn end(&mut self, out: &mut Producer, run_id: &str, output: Lazy<'_>) -> Result<(), Error> {
+    pub fn end(&mut self, out: &mut Output, run_id: &str, output: Lazy<'_>) -> Result<(), Error> {
         let Some(output) = output else { return Ok(()) };
         let run = self.running.remove(run_id);
         match as_result(&parse_owned(output)?) {
@@ -58,7 +60,7 @@ impl Tools {
         Ok(())
     }
 
-    pub fn find_results(&mut self, out: &mut Producer, update: Lazy<'_>) -> Result<(), Error> {
+    pub fn find_results(&mut self, out: &mut Output, update: Lazy<'_>) -> Result<(), Error> {
         let is_needed = !(self.unanswered.is_empty() && self.unsettled.is_empty());
         match update.filter(|update| is_needed && update.get().contains("tool_call_id")) {
             Some(update) => self.search(out, &parse_owned(update)?),
@@ -66,14 +68,16 @@ impl Tools {
         }
     }
 
-    fn search(&mut self, out: &mut Producer, value: &Value) -> Result<(), Error> {
+    fn search(&mut self, out: &mut Output, value: &Value) -> Result<(), Error> {
         if let Some((id, content)) = as_result(value) {
             let name = &unwrapped(value)["name"];
             let resumed = self
                 .unsettled
                 .iter()
                 .position(|(run, _)| run.call.is_none() && (name.is_null() || *name == run.name));
-            if self.unanswered.contains(id) || resumed.map(|at| self.unsettled.remove(at)).is_some()
+            if self.unanswered.contains(id)
+                || !self.answered.contains(id)
+                    && resumed.map(|at| self.unsettled.remove(at)).is_some()
             {
                 self.answer(out, id, content)?;
             }
@@ -96,7 +100,7 @@ impl Tools {
     }
 
     /// Sends the outputs for which no message has come, with a call if the model made none.
-    pub fn settle(&mut self, out: &mut Producer) -> Result<(), Error> {
+    pub fn settle(&mut self, out: &mut Output) -> Result<(), Error> {
         for (run, output) in std::mem::take(&mut self.unsettled) {
             let id = match run.call {
                 Some(id) if self.unanswered.contains(&id) => id,
@@ -122,8 +126,9 @@ impl Tools {
         calls.next().filter(|_| calls.next().is_none()).cloned()
     }
 
-    fn answer(&mut self, out: &mut Producer, id: &str, content: String) -> Result<(), Error> {
+    fn answer(&mut self, out: &mut Output, id: &str, content: String) -> Result<(), Error> {
         self.unanswered.remove(id);
+        self.answered.insert(id.into());
         Ok(out.tool_result(id, content)?)
     }
 }

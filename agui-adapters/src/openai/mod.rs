@@ -3,13 +3,13 @@
 pub(crate) mod request;
 mod usage;
 
-use agui_core::Producer;
 use agui_core::outcome::TokenUsage;
 use serde::Deserialize;
 
 use self::usage::Usage;
 use crate::Error;
 use crate::json::{Lazy, Str, is_string, parse, parse_owned};
+use crate::output::Output;
 use crate::turn::{CallPiece, Turn, Voice};
 use crate::verdict::Verdict;
 
@@ -30,6 +30,9 @@ struct Chunk<'a> {
     model: Lazy<'a>,
     usage: Lazy<'a>,
     x_groq: Lazy<'a>,
+    id: Lazy<'a>,
+    obfuscation: Lazy<'a>,
+    created: Lazy<'a>,
     error: Lazy<'a>,
 }
 
@@ -85,8 +88,11 @@ struct Groq<'a> {
 }
 
 impl OpenAi {
-    pub fn read(&mut self, out: &mut Producer, payload: &str) -> Result<(), Error> {
+    pub fn read(&mut self, out: &mut Output, payload: &str) -> Result<(), Error> {
         let chunk: Chunk<'_> = serde_json::from_str(payload)?;
+        [chunk.id, chunk.created, chunk.obfuscation]
+            .into_iter()
+            .for_each(|member| out.ignore(member));
         let (mut usage, mut error) = (chunk.usage, chunk.error);
         if let Some(groq) = chunk.x_groq.map(parse::<Groq<'_>>).transpose()? {
             (usage, error) = (usage.or(groq.usage), error.or(groq.error));
@@ -115,7 +121,7 @@ impl OpenAi {
         error.map_or(Ok(()), |error| Err(Error::reported(&parse_owned(error)?)))
     }
 
-    fn read_delta(&mut self, out: &mut Producer, delta: &Delta<'_>) -> Result<(), Error> {
+    fn read_delta(&mut self, out: &mut Output, delta: &Delta<'_>) -> Result<(), Error> {
         // Some send the same reasoning under two or three of these names.
         let reasoning = [delta.reasoning_content, delta.reasoning]
             .into_iter()
@@ -125,8 +131,9 @@ impl OpenAi {
             self.turn.say(out, Voice::Reasoning, text)?;
         }
         for detail in delta.reasoning_details.iter().flatten() {
-            if let (None, Some(text)) = (reasoning, detail.text.or(detail.summary)) {
-                self.turn.say(out, Voice::Reasoning, text)?;
+            match (reasoning, detail.text.or(detail.summary)) {
+                (None, Some(text)) => self.turn.say(out, Voice::Reasoning, text)?,
+                (_, repeated) => out.ignore(repeated),
             }
             if let Some(sealed) = detail
                 .data
@@ -155,7 +162,7 @@ impl OpenAi {
     }
 
     /// Some providers send no `[DONE]`, and others no reason. Either shows that the answer is whole.
-    pub fn end(&mut self, out: &mut Producer, is_done: bool) -> Result<(), Error> {
+    pub fn end(&mut self, out: &mut Output, is_done: bool) -> Result<(), Error> {
         self.report_usage(out);
         if !is_done && self.verdict.reason.is_none() {
             return Err(Error::cut());
@@ -168,7 +175,7 @@ impl OpenAi {
         self.verdict.finish(out)
     }
 
-    pub fn report_usage(&mut self, out: &mut Producer) {
+    pub fn report_usage(&mut self, out: &mut Output) {
         self.usage.take().into_iter().for_each(|usage| out.add_usage(usage));
     }
 }

@@ -16,7 +16,11 @@ fn a_valid_output_is_left_alone() {
 fn repairs_keep_what_was_written_and_invent_nothing() {
     let registry = registry();
     for (output, key, kept) in [
-        ("Use {braces}! ```json\n{'type':'list','items':['a green apple']}\n``` Done.", "items", "['a green apple']"),
+        (
+            "Use {braces}! ```json\n{'type':'list','items':['a green apple']}\n``` Done.",
+            "items",
+            "['a green apple']",
+        ),
         ("{'type':'other'} {'type':'list','items':['apple',],}}", "items", "['apple']"),
         ("{'type':'list','items':['a','two\nlines'}", "items", "['a','two\\nlines']"),
         ("{'type':'list','items':['a','half a wo", "items", "['a','half a wo']"),

@@ -1,5 +1,6 @@
 //! The jobs. In each, the first contestant is ours.
 
+pub mod adapt;
 mod consume;
 mod decode;
 mod encode;

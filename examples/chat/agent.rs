@@ -1,0 +1,108 @@
+//! The loop: ask the model, run the tools that it calls, and ask again.
+
+use std::collections::HashMap;
+use std::pin::pin;
+use std::sync::Arc;
+
+use agui_adapters::Format;
+use agui_core::message::ToolCall;
+use agui_core::outcome::Interrupt;
+use agui_core::{Consumer, Event, Message, RunInput};
+use agui_schema::{Registry, SchemaError};
+use agui_server::{AgentError, Run, relay};
+use futures_util::TryStreamExt;
+use uuid::Uuid;
+
+use crate::model::Model;
+use crate::tools::{self, Verdict};
+
+const MAX_TURNS: usize = 8;
+
+pub struct Agent {
+    model: Model,
+    components: Registry,
+}
+
+impl Agent {
+    pub fn new(model: Model) -> Result<Self, SchemaError> {
+        Ok(Self { model, components: tools::components()? })
+    }
+
+    /// Stop drops this future, and with it the model's connection.
+    pub async fn run(self: Arc<Self>, mut input: RunInput, run: Run) -> Result<(), AgentError> {
+        input.tools = [tools::definitions(), self.components.tools()].concat();
+        for _ in 0..MAX_TURNS {
+            let mut is_paused = false;
+            for call in unanswered(&input.messages) {
+                let result = match tools::call(&call.function, input.answer_to(&call.id)) {
+                    _ if self.is_component(&call.function.name) => "The user sees it.".into(),
+                    Verdict::Done(result) => {
+                        run.tool_result(&call.id, result.as_str()).await?;
+                        result
+                    }
+                    Verdict::Ask(question) => {
+                        let interrupt = Interrupt::new(call.id.as_str(), "tool_call");
+                        run.interrupt(interrupt.tool_call_id(&call.id).message(question));
+                        is_paused = true;
+                        continue;
+                    }
+                };
+                input.messages.push(Message::tool(Uuid::new_v4().to_string(), call.id, result));
+            }
+            if is_paused {
+                return Ok(());
+            }
+            input.resume = None;
+            input.messages = self.turn(&input, &run).await?;
+            if unanswered(&input.messages).is_empty() {
+                return Ok(());
+            }
+        }
+        Err("the model keeps calling tools".into())
+    }
+
+    /// Streams one answer, and returns the history with it. A call of a component is drawn instead.
+    async fn turn(&self, input: &RunInput, run: &Run) -> Result<Vec<Message>, AgentError> {
+        let mut events = pin!(relay(Format::OpenAi, self.model.ask(input).await?));
+        let mut history = Consumer::new().with_conversation(input);
+        let mut drawing = HashMap::new();
+        while let Some(event) = events.try_next().await? {
+            history.push(event.clone());
+            match &event {
+                Event::ToolCallStart(start) if self.is_component(&start.tool_call_name) => {
+                    drawing
+                        .insert(start.tool_call_id.clone(), run.component(&self.components).await?);
+                }
+                Event::ToolCallArgs(args)
+                    if let Some(component) = drawing.get_mut(&args.tool_call_id) =>
+                {
+                    component.push(&args.delta).await?;
+                }
+                Event::ToolCallEnd(end)
+                    if let Some(component) = drawing.remove(&end.tool_call_id) =>
+                {
+                    component.end().await?;
+                }
+                _ => run.send(event).await?,
+            }
+        }
+        Ok(history.finish().conversation.messages().to_vec())
+    }
+
+    fn is_component(&self, name: &str) -> bool {
+        self.components.names().any(|known| known == name)
+    }
+}
+
+/// The calls since the user last spoke that have no result. Older ones were stopped.
+fn unanswered(messages: &[Message]) -> Vec<ToolCall> {
+    let mut calls: Vec<ToolCall> = Vec::new();
+    for message in messages {
+        match message {
+            Message::User(_) => calls.clear(),
+            Message::Tool(result) => calls.retain(|call| call.id != result.tool_call_id),
+            _ => calls.extend_from_slice(message.tool_calls()),
+        }
+    }
+    calls
+}

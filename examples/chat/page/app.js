@@ -1,0 +1,115 @@
+/** Joins the controls, the thread in the URL's fragment, and the runs. */
+
+import { element } from "./components.js";
+import { run } from "./stream.js";
+import { Thread } from "./thread.js";
+import { View, byId } from "./view.js";
+
+/** @typedef {import("./stream.js").Json} Json */
+
+const prompt = /** @type {HTMLTextAreaElement} */ (byId("prompt"));
+/** @type {View | undefined} */
+let current;
+
+/** @param {View} view @param {Json[]} resume */
+async function start(view, resume = []) {
+  const { thread } = view;
+  const { signal } = (thread.running = new AbortController());
+  Object.assign(thread, { interrupts: [], error: undefined, wasCutOff: false });
+  view.update();
+  const input = {
+    threadId: thread.id,
+    runId: crypto.randomUUID(),
+    protocolVersion: "1.0",
+    messages: [...thread.messages.values()],
+    resume,
+  };
+  try {
+    for await (const event of run(input, signal)) {
+      thread.apply(event);
+      view.update();
+    }
+  } catch (error) {
+    if (!signal.aborted) thread.error = { message: /** @type {Error} */ (error).message };
+  }
+  thread.endRun();
+  view.update();
+  await listThreads();
+}
+
+/** @type {import("./view.js").Actions} */
+const actions = {
+  send(text) {
+    if (!current || current.thread.running || text.trim() === "") return;
+    const { thread } = current;
+    thread.add({ id: crypto.randomUUID(), role: "user", content: text });
+    byId("scroller").scrollTop = 0;
+    void start(
+      current,
+      thread.interrupts.map(({ id }) => ({ interruptId: id, status: "cancelled" })),
+    );
+  },
+  answer(approved) {
+    if (!current || current.thread.running) return;
+    void start(
+      current,
+      current.thread.interrupts.map(({ id }) => ({
+        interruptId: id,
+        status: "resolved",
+        payload: { approved },
+      })),
+    );
+  },
+  // What tools have done stays in the history, so that none runs twice. Half messages go.
+  retry() {
+    if (!current || current.thread.running) return;
+    const messages = [...current.thread.messages.values()];
+    while (messages.length > 0 && !["user", "tool"].includes(messages.at(-1)?.role)) messages.pop();
+    void start(show(new Thread(current.thread.id, { messages })));
+  },
+};
+
+/** @param {Thread} thread */
+function show(thread) {
+  current?.close();
+  return (current = new View(thread, actions));
+}
+
+async function openThread() {
+  // Closing the connection stops the run, and the server saves what there is.
+  current?.thread.running?.abort();
+  current?.close();
+  current = undefined;
+  if (!location.hash) history.replaceState(null, "", `#${crypto.randomUUID()}`);
+  const id = location.hash.slice(1);
+  const saved = await (await fetch(`threads/${encodeURIComponent(id)}`)).json();
+  if (location.hash.slice(1) === id) show(new Thread(id, saved));
+  await listThreads();
+}
+
+async function listThreads() {
+  /** @type {Json[]} */
+  const threads = await (await fetch("threads")).json();
+  const links = threads.map(({ id, title }) =>
+    element("a", { href: `#${id}`, ariaCurrent: String(`#${id}` === location.hash) }, title),
+  );
+  byId("threads").replaceChildren(...links);
+}
+
+/** @param {Event} event */
+function submit(event) {
+  event.preventDefault();
+  if (!current || current.thread.running) return;
+  actions.send(prompt.value);
+  prompt.value = "";
+}
+
+byId("composer").onsubmit = submit;
+// While an input method composes, Enter picks a word.
+prompt.addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && !event.shiftKey && !event.isComposing) submit(event);
+});
+byId("stop").onclick = () => current?.thread.running?.abort();
+byId("new").onclick = () => (location.hash = crypto.randomUUID());
+window.onhashchange = openThread;
+await openThread();

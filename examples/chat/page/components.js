@@ -1,0 +1,84 @@
+/** The mapping from a component's type to its drawing. The server has checked each against its schema. */
+
+/** @typedef {import("./stream.js").Json} Json */
+
+/**
+ * Makes an element. Strings become text nodes, so nothing on this page can turn text into markup.
+ * @param {string} tag
+ * @param {Json} properties
+ * @param {...(Node | string)} children
+ * @returns {HTMLElement}
+ */
+export function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+/** @param {(Node | string)[]} columns @param {(Node | string)[][]} rows */
+export function table(columns, rows) {
+  /** @param {string} tag @param {(Node | string)[]} cells */
+  const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
+  return element("table", {}, row("th", columns), ...rows.map((cells) => row("td", cells)));
+}
+
+/** @param {Json} content */
+function chart({ title, labels, values }) {
+  const longest = Math.max(...values.map(Math.abs)) || 1;
+  const cells = values.flatMap((/** @type {number} */ value, /** @type {number} */ index) => {
+    const bar = element("div", { className: value < 0 ? "bar negative" : "bar" });
+    bar.style.width = `${(100 * Math.abs(value)) / longest}%`;
+    return [element("span", {}, labels[index] ?? ""), bar, element("span", {}, String(value))];
+  });
+  return element(
+    "div",
+    {},
+    element("h3", {}, title),
+    element("div", { className: "bars" }, ...cells),
+  );
+}
+
+/** @param {Json} content @param {(text: string) => void} send */
+function form({ title, fields }, send) {
+  /** @type {HTMLElement[]} */
+  const labels = fields.map((/** @type {Json} */ field) =>
+    element("label", {}, field.label, element("input", { type: field.kind })),
+  );
+  /** @param {Event} event */
+  const onsubmit = (event) => {
+    event.preventDefault();
+    send(
+      labels
+        .map((label) => `${label.textContent}: ${label.querySelector("input")?.value}`)
+        .join("\n"),
+    );
+  };
+  return element(
+    "form",
+    { onsubmit },
+    element("h3", {}, title),
+    ...labels,
+    element("button", { className: "primary" }, "Submit"),
+  );
+}
+
+/** @type {Map<string, (content: Json, send: (text: string) => void) => HTMLElement>} */
+const COMPONENTS = new Map([
+  ["table", ({ columns, rows }) => table(columns, rows)],
+  ["chart", chart],
+  ["form", form],
+]);
+
+/**
+ * Draws an activity. A component that could not be repaired arrives with the type `text`.
+ * @param {Json} message
+ * @param {(text: string) => void} send
+ */
+export function component({ activityType, content }, send) {
+  const drawn = COMPONENTS.get(activityType)?.(content, send);
+  return element(
+    "div",
+    { className: "card" },
+    drawn ?? element("div", { className: "plain" }, content.text ?? JSON.stringify(content)),
+  );
+}
