@@ -15,6 +15,7 @@ pages! {
     client = "docs/client.md",
     adapters = "docs/adapters.md",
     components = "docs/components.md",
+    conformance = "docs/conformance.md",
     events = "docs/events.md",
     compact = "docs/compact.md",
 }

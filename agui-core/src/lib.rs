@@ -6,6 +6,7 @@
 //! | build or match an event | [`Event`] and the [`event`] module |
 //! | write a run that is always valid | [`Producer`] |
 //! | read a stream into messages and state | [`Consumer`], which keeps a [`Conversation`] |
+//! | find every fault in a stream | [`Checker`] |
 //! | only decode JSON into events | [`Decoder`], or plain serde |
 //! | speak the smaller vocabulary | [`compact`] |
 //!
@@ -38,6 +39,7 @@ pub mod message;
 pub mod outcome;
 pub mod patch;
 
+mod check;
 mod consumer;
 mod conversation;
 mod decode;
@@ -54,6 +56,7 @@ mod version;
 mod violation;
 mod wire;
 
+pub use self::check::Checker;
 pub use self::consumer::{Consumer, Update};
 pub use self::conversation::{Applied, Change, Conversation, Status};
 pub use self::decode::Decoder;

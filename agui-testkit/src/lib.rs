@@ -1,18 +1,29 @@
-//! Tools for testing AG-UI implementations.
+//! Tools for testing AG-UI implementations, with no async runtime.
 //!
-//! [`strategy`] has [proptest] generators of events, valid runs and ways to cut a body into chunks.
+//! | To | Use |
+//! |---|---|
+//! | check what your server sent | [`assert_conforms`], [`assert_breaks`], or [`Check`] for the findings |
+//! | make a body for your client | [`StreamBuilder`], and [`awkward_chunks`] to cut it |
+//! | run the kit's cases yourself | [`cases`] |
+//! | generate events and runs | [`strategy`], for [proptest] |
+//!
+//! ```
+//! use agui_core::Rule;
+//! use agui_testkit::{StreamBuilder, assert_breaks, assert_conforms};
+//!
+//! assert_conforms(StreamBuilder::run().text("m", ["Hel", "lo"]).finish());
+//! assert_breaks(StreamBuilder::run().text("m", ["Hel"]).build(), Rule::Truncated);
+//! ```
+//!
 //! The feature `cli` builds the `agui` command.
-//!
-//! ```
-//! use agui_core::{Consumer, Ending};
-//! use agui_testkit::strategy;
-//! use proptest::prelude::*;
-//!
-//! proptest!(strategy::seeded(32), |(events in strategy::run())| {
-//!     let mut consumer = Consumer::new();
-//!     events.into_iter().for_each(|event| consumer.push(event));
-//!     prop_assert!(!matches!(consumer.finish().ending, Ending::Rejected(_) | Ending::Truncated));
-//! });
-//! ```
 
+pub mod cases;
 pub mod strategy;
+
+mod builder;
+mod check;
+mod container;
+
+pub use self::builder::{StreamBuilder, awkward_chunks};
+pub use self::check::{Check, Finding, assert_breaks, assert_conforms};
+pub use self::container::Container;

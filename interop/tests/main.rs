@@ -1,6 +1,7 @@
 //! agui against other implementations and real infrastructure. `interop/run` installs those.
 
 mod chat;
+mod conformance;
 mod differential;
 mod gateway;
 mod nginx;

@@ -61,6 +61,16 @@ impl<E> Queue<E> {
         self.events.pop_front()
     }
 
+    /// Takes every violation, whatever its place.
+    pub fn take_violations(&mut self) -> impl Iterator<Item = (Severity, Violation)> {
+        self.violations.drain(..)
+    }
+
+    #[inline]
+    pub fn has_violations(&self) -> bool {
+        !self.violations.is_empty()
+    }
+
     fn release(&mut self, warnings: &mut Warnings) -> Result<(), Violation> {
         let next = self.indices.front().copied().or(Some(u64::MAX));
         while let Some((severity, violation)) =

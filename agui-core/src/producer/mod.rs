@@ -4,14 +4,13 @@ mod turn;
 
 use std::collections::VecDeque;
 
-use foldhash::HashSet;
 use serde_json::Value;
 
 use self::turn::Digest;
 use crate::conversation::ABORTED_KEY;
 use crate::event::{RunError, RunFinished, RunStarted, SubagentError, SubagentFinished};
 use crate::outcome::{Interrupt, Outcome, Suspended, TokenUsage};
-use crate::run::{Calls, Chunks, Item, Kind, RunState};
+use crate::run::{Calls, Chunks, Item, Kind, RunState, check_ids, check_interrupts};
 use crate::wire::Wire;
 use crate::{
     Event, Limits, MessageId, PROTOCOL_VERSION, Rule, RunId, SubagentRunId, ThreadId, Violation,
@@ -270,27 +269,8 @@ impl Producer {
     }
 
     fn check_ending(&self, finished: &RunFinished) -> Result<(), Violation> {
-        if (&finished.thread_id, &finished.run_id) != (&self.thread_id, &self.run_id) {
-            let pointer = if finished.run_id == self.run_id { "/threadId" } else { "/runId" };
-            return Err(Violation::new(
-                Rule::RunIdMismatch,
-                pointer,
-                "RUN_FINISHED names another run",
-            ));
-        }
-        let mut ids = HashSet::default();
-        if let Some(Outcome::Interrupt(interrupted)) = &finished.outcome
-            && let Some(index) =
-                interrupted.interrupts.iter().position(|interrupt| !ids.insert(&interrupt.id))
-        {
-            let pointer = format!("/outcome/interrupts/{index}/id");
-            return Err(Violation::new(
-                Rule::InvalidInterrupts,
-                pointer,
-                "two interrupts have the same id",
-            ));
-        }
-        Ok(())
+        check_ids((&finished.thread_id, &finished.run_id), (&self.thread_id, &self.run_id))?;
+        check_interrupts(finished)
     }
 }
 

@@ -6,7 +6,7 @@ use arcstr::ArcStr;
 
 use crate::event::{ReasoningEnd, ReasoningMessageEnd, StepFinished, TextMessageEnd, ToolCallEnd};
 use crate::violation::clip;
-use crate::{Event, MessageId, SubagentRunId, ToolCallId};
+use crate::{Event, MessageId, Rule, SubagentRunId, ToolCallId, Violation};
 
 /// Each kind has its own namespace of ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,6 +34,23 @@ impl Item {
 
     pub fn step(name: &str, owner: Option<&SubagentRunId>) -> Self {
         Self { kind: Kind::Step, id: name.into(), step_owner: owner.cloned() }
+    }
+
+    /// The item that `event` opens, continues or closes.
+    pub fn of(event: &Event) -> Option<(Self, Phase)> {
+        let tag = event.subagent_run_id();
+        let subagent = |phase| Some((Self::new(Kind::Subagent, &tag?.0), phase));
+        match event {
+            Event::StepStarted(step) => Some((Self::step(&step.step_name, tag), Phase::Start)),
+            Event::StepFinished(step) => Some((Self::step(&step.step_name, tag), Phase::End)),
+            Event::SubagentStarted(_) => subagent(Phase::Start),
+            Event::SubagentFinished(_) | Event::SubagentError(_) => subagent(Phase::End),
+            _ => Triad::of(event).map(|triad| (triad.item(), triad.phase)),
+        }
+    }
+
+    pub fn left_open(&self) -> Violation {
+        Violation::new(Rule::LeftOpen, "", format_args!("{self} is still open"))
     }
 
     /// The event that closes the item, on behalf of its owner.

@@ -2,10 +2,12 @@
 
 mod calls;
 mod chunks;
+mod ending;
 mod item;
 mod state;
 
 pub(crate) use self::calls::Calls;
 pub(crate) use self::chunks::{Chunks, Closes};
+pub(crate) use self::ending::{check_ids, check_interrupts};
 pub(crate) use self::item::{Item, Kind, Phase, Triad};
-pub(crate) use self::state::RunState;
+pub(crate) use self::state::{RunState, agree};

@@ -82,6 +82,14 @@ impl RunState {
         items.into_iter().map(|(item, _)| (item.clone(), owner(item))).collect()
     }
 
+    pub fn activity_owner(&self, id: &ArcStr) -> Option<&Owner> {
+        self.owner(Entity::Activity, id)
+    }
+
+    pub fn has_open(&self, kind: Kind) -> bool {
+        self.open.keys().any(|item| item.kind == kind)
+    }
+
     pub fn is_open(&self, item: &Item) -> bool {
         self.open.contains_key(item)
     }
@@ -109,11 +117,7 @@ impl RunState {
             }
             Event::RunFinished(_) => {
                 if let Some((item, _)) = self.open.iter().min_by_key(|&(_, order)| order) {
-                    return Err(Violation::new(
-                        Rule::LeftOpen,
-                        "",
-                        format_args!("{item} is still open"),
-                    ));
+                    return Err(item.left_open());
                 }
                 self.stage = Stage::Finished;
             }
@@ -275,7 +279,7 @@ impl RunState {
 }
 
 /// An event without a tag agrees with any owner.
-pub(super) fn agree(
+pub(crate) fn agree(
     tag: Option<&SubagentRunId>,
     established: Option<&Owner>,
 ) -> Result<(), Violation> {

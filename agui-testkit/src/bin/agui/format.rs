@@ -2,8 +2,8 @@
 
 use agui_adapters::{Adapter, ErrorKind};
 use agui_core::{Consumer, Event, Producer, Rule, RunInput, Violation};
+use agui_testkit::Container;
 
-use crate::container::Container;
 use crate::terminal;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -42,7 +42,7 @@ impl Recording {
 
     pub fn push(&mut self, chunk: &[u8]) {
         let Self { consumer, container, adapter } = self;
-        let pushed = container.push(chunk, &mut |json| match adapter {
+        let pushed = container.push(chunk, &mut |json, _| match adapter {
             Some(adapter) => hand_over(adapter.push(json), adapter, consumer),
             None => consumer.push_json(json),
         });

@@ -1,19 +1,25 @@
 //! The `agui` command.
 
-mod container;
+mod check;
 mod convert;
+mod faults;
 mod format;
 mod frames;
 mod mock;
 mod render;
 mod replay;
+mod report;
+mod rules;
 mod schema;
 mod source;
+mod suite;
 mod terminal;
 
 use std::io;
 use std::process::ExitCode;
+use std::time::Duration;
 
+use agui_testkit::cases::{FramingCase, ProtocolCase};
 use clap::Parser;
 
 /// Inspect and test AG-UI streams.
@@ -22,6 +28,12 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(name = "agui", version)]
 enum Command {
+    Check(check::Options),
+    Rules(rules::Options),
+    /// Serve each protocol case to a client program, and check what it sends and reports.
+    TestClient(suite::Options),
+    /// Serve each framing case to an SSE parser program, and check the events that it prints.
+    TestParser(suite::Options),
     Frames(frames::Options),
     Replay(replay::Options),
     Convert(convert::Options),
@@ -48,8 +60,16 @@ impl std::fmt::Display for BadInput {
 
 impl std::error::Error for BadInput {}
 
+fn seconds(text: &str) -> anyhow::Result<Duration> {
+    Ok(Duration::try_from_secs_f32(text.parse()?)?.min(Duration::from_secs(u32::MAX.into())))
+}
+
 fn main() -> ExitCode {
     let result = match Command::parse() {
+        Command::Check(options) => check::run(&options),
+        Command::Rules(options) => rules::run(&options),
+        Command::TestClient(options) => suite::run::<ProtocolCase>(&options),
+        Command::TestParser(options) => suite::run::<FramingCase>(&options),
         Command::Frames(options) => frames::run(&options),
         Command::Replay(options) => replay::run(&options),
         Command::Convert(options) => convert::run(&options),

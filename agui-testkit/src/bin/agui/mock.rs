@@ -1,18 +1,26 @@
 //! `agui mock`.
 
+use std::convert::Infallible;
 use std::net::Ipv4Addr;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use agui_core::RunInput;
+use agui_core::{Limits, RunInput};
 use agui_server::{AgentError, Endpoint, Run};
+use agui_testkit::Container;
 use anyhow::{Context, Result};
 use axum::Router;
+use axum::body::{Body, Bytes};
+use axum::middleware::map_response;
+use futures_util::{StreamExt, stream};
 use serde_json::json;
 use tokio::time::sleep;
 use tower_http::cors::CorsLayer;
 
-use crate::Dialect;
+use crate::faults::Faults;
+use crate::source::Source;
+use crate::{BadInput, Dialect};
 
 /// Serve a scripted agent on loopback, for front-end work. It prints its URL first.
 ///
@@ -28,6 +36,11 @@ pub struct Options {
     /// Milliseconds between deltas.
     #[arg(long, value_name = "MS", default_value_t = 20)]
     pace: u64,
+    /// Serve this recording, unchanged, instead of the script.
+    #[arg(long, value_name = "FILE")]
+    replay: Option<PathBuf>,
+    #[command(flatten)]
+    faults: Faults,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -38,12 +51,42 @@ pub async fn run(options: &Options) -> Result<ExitCode> {
         Dialect::AgUi => endpoint,
         Dialect::Compact => endpoint.compact(),
     };
+    let app = match &options.replay {
+        Some(path) => {
+            let frames = read_frames(path)?;
+            Router::new().fallback(async move || {
+                let frames = stream::iter(frames).then(move |frame| async move {
+                    sleep(pace).await;
+                    Ok::<_, Infallible>(frame)
+                });
+                (agui_sse::HEADERS, Body::from_stream(frames))
+            })
+        }
+        None => Router::new().fallback_service(endpoint),
+    };
+    let (faults, dialect) = (options.faults, options.dialect);
+    let app =
+        app.layer(map_response(move |response| async move { faults.inject(dialect, response) }));
     let listener = agui_server::listen((Ipv4Addr::LOCALHOST, options.port)).await;
     let listener = listener.with_context(|| format!("cannot listen on port {}", options.port))?;
     println!("http://{}/", listener.local_addr()?);
-    axum::serve(listener, Router::new().fallback_service(endpoint).layer(CorsLayer::permissive()))
-        .await?;
+    axum::serve(listener, app.layer(CorsLayer::permissive())).await?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn read_frames(path: &Path) -> Result<Vec<Bytes>> {
+    let (mut container, mut frames) = (Container::new(Limits::default().event_size), Vec::new());
+    let mut add = |json: &str, _| frames.push(crate::faults::frame(json));
+    Source::of(path).for_each_chunk(|chunk| {
+        container.push(chunk, &mut add).map_err(|error| BadInput(error.to_string()))?;
+        Ok(true)
+    })?;
+    Some(container.rest())
+        .filter(|rest| !rest.is_empty())
+        .into_iter()
+        .for_each(|rest| add(&rest, 0));
+    anyhow::ensure!(!frames.is_empty(), BadInput(format!("{} has no event", path.display())));
+    Ok(frames)
 }
 
 async fn script(_: RunInput, run: Run, pace: Duration) -> Result<(), AgentError> {

@@ -1,16 +1,16 @@
 //! `agui replay`.
 
 use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use agui_core::{Consumer, Ending, Event, Limits, Message, Report, RunInput, Status, ToJson};
+use agui_core::{Consumer, Ending, Event, Message, Report, RunInput, Status, ToJson};
 use anyhow::Result;
 use serde_json::json;
 
 use crate::format::{Format, Recording};
-use crate::source::{Source, read_text};
-use crate::{BadInput, terminal};
+use crate::source::{Source, read_input};
+use crate::terminal;
 
 /// Read a recorded stream as a client would, and print the conversation.
 ///
@@ -61,14 +61,6 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         );
     }
     Ok(ExitCode::from(u8::from(matches!(report.ending, Ending::Rejected(_) | Ending::Truncated))))
-}
-
-fn read_input(path: &Path) -> Result<RunInput> {
-    let parsed = RunInput::from_json(&read_text(path)?, &Limits::default());
-    let (input, warnings) =
-        parsed.map_err(|error| BadInput(format!("{}: {error}", path.display())))?;
-    warnings.iter().for_each(|warning| eprintln!("agui: {}: {warning}", path.display()));
-    Ok(input)
 }
 
 #[derive(Default)]

@@ -5,7 +5,10 @@ use std::io::{self, Read};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
+use agui_core::{Limits, RunInput};
 use anyhow::{Context, Result};
+
+use crate::BadInput;
 
 #[derive(clap::Args)]
 pub struct Source {
@@ -17,6 +20,9 @@ pub struct Source {
 }
 
 impl Source {
+    pub fn of(file: impl Into<PathBuf>) -> Self {
+        Self { file: file.into(), chunk: None }
+    }
     pub fn chunk_size(&self) -> usize {
         self.chunk.map_or(usize::MAX, NonZeroUsize::get)
     }
@@ -45,4 +51,13 @@ impl Source {
 
 pub fn read_text(path: &Path) -> Result<String> {
     std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub fn read_input(path: &Path) -> Result<RunInput> {
+    let parsed =
+        RunInput::from_json(read_text(path)?.trim_start_matches('\u{feff}'), &Limits::default());
+    let (input, warnings) =
+        parsed.map_err(|error| BadInput(format!("{}: {error}", path.display())))?;
+    warnings.iter().for_each(|warning| eprintln!("agui: {}: {warning}", path.display()));
+    Ok(input)
 }

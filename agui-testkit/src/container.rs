@@ -5,11 +5,19 @@ use agui_sse::FrameDecoder;
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
+/// Takes a recording's bytes in any chunks, and tells its format by the first.
+#[derive(Debug)]
 pub struct Container {
     format: Format,
     max_size: usize,
+    /// The line feeds so far.
+    lines: u64,
+    /// The last chunk ended after some text of a line.
+    is_in_line: bool,
+    first_carriage_return: Option<u64>,
 }
 
+#[derive(Debug)]
 enum Format {
     /// The bytes so far, which do not yet tell.
     Unknown(Vec<u8>),
@@ -22,14 +30,38 @@ enum Format {
 }
 
 impl Container {
+    /// `max_size` bounds one payload.
     pub fn new(max_size: usize) -> Self {
-        Self { format: Format::Unknown(Vec::new()), max_size }
+        Self {
+            format: Format::Unknown(Vec::new()),
+            max_size,
+            lines: 0,
+            is_in_line: false,
+            first_carriage_return: None,
+        }
     }
 
-    pub fn push(&mut self, mut chunk: &[u8], each: &mut impl FnMut(&str)) -> Result<(), Violation> {
+    /// The first line of an SSE body that has one.
+    pub(crate) fn first_carriage_return(&self) -> Option<u64> {
+        self.first_carriage_return
+    }
+
+    /// The number of the line that is being read, from 1.
+    pub(crate) fn line(&self) -> u64 {
+        self.lines + 1
+    }
+
+    /// Calls `each` with every payload that `chunk` completes, and the line on which it ends.
+    pub fn push(
+        &mut self,
+        mut chunk: &[u8],
+        each: &mut impl FnMut(&str, u64),
+    ) -> Result<(), Violation> {
         while matches!(self.format, Format::Unknown(_) | Format::HttpHead { .. }) {
             let Some(&byte) = chunk.split_off_first() else { return Ok(()) };
+            self.lines += u64::from(byte == b'\n');
             if let Some(start) = self.sniff(byte)? {
+                self.lines -= count_lines(&start);
                 self.push_body(&start, each)?;
             }
         }
@@ -72,7 +104,11 @@ impl Container {
         Ok(None)
     }
 
-    fn push_body(&mut self, chunk: &[u8], each: &mut impl FnMut(&str)) -> Result<(), Violation> {
+    fn push_body(
+        &mut self,
+        chunk: &[u8],
+        each: &mut impl FnMut(&str, u64),
+    ) -> Result<(), Violation> {
         let too_large = || {
             Violation::new(
                 Rule::EventTooLarge,
@@ -82,13 +118,39 @@ impl Container {
         };
         match &mut self.format {
             Format::Sse(decoder) => {
+                self.first_carriage_return = self.first_carriage_return.or_else(|| {
+                    Some(self.lines + 1 + count_lines(&chunk[..memchr::memchr(b'\r', chunk)?]))
+                });
+                // Each frame ends at the next blank line, so the line feeds are counted up to there.
+                let (mut feeds, mut last_feed) = (memchr::memchr_iter(b'\n', chunk), None);
                 let mut frames = decoder.push(chunk);
                 while let Some(frame) = frames.next_frame().map_err(|_| too_large())? {
-                    each(frame.data);
+                    let start = frame
+                        .data
+                        .as_ptr()
+                        .addr()
+                        .checked_sub(chunk.as_ptr().addr())
+                        .filter(|&start| start < chunk.len());
+                    for feed in feeds.by_ref() {
+                        self.lines += 1;
+                        let line = &chunk[last_feed.replace(feed).map_or(0, |last| last + 1)..feed];
+                        let is_blank = matches!(line, [] | [b'\r'])
+                            && !(feed == line.len() && self.is_in_line);
+                        if is_blank && start.is_none_or(|start| feed > start) {
+                            break;
+                        }
+                    }
+                    each(frame.data, self.lines.saturating_sub(1).max(1));
                 }
+                self.lines += feeds.count() as u64;
+                self.is_in_line = match chunk {
+                    [] | [b'\r'] => self.is_in_line,
+                    [.., b'\n'] | [.., b'\n', b'\r'] => false,
+                    _ => true,
+                };
             }
             Format::Json(values) => {
-                values.push(chunk, each);
+                values.push(chunk, &mut self.lines, each);
                 if values.value.len() > self.max_size {
                     return Err(too_large());
                 }
@@ -112,7 +174,7 @@ impl Container {
 
 /// Cuts out objects, on one line or many, that follow each other or are the elements of an array.
 /// Any other text goes up to its line's end. The decoder judges what is cut out.
-#[derive(Default)]
+#[derive(Debug, Default)]
 struct JsonValues {
     value: Vec<u8>,
     has_begun: bool,
@@ -123,11 +185,12 @@ struct JsonValues {
 }
 
 impl JsonValues {
-    fn push(&mut self, mut chunk: &[u8], each: &mut impl FnMut(&str)) {
+    fn push(&mut self, mut chunk: &[u8], lines: &mut u64, each: &mut impl FnMut(&str, u64)) {
         while let Some(&first) = chunk.first() {
             if self.value.is_empty() {
                 self.is_array |= !std::mem::replace(&mut self.has_begun, true) && first == b'[';
                 if first.is_ascii_whitespace() || (self.is_array && b"[,]".contains(&first)) {
+                    *lines += u64::from(first == b'\n');
                     chunk = &chunk[1..];
                     continue;
                 }
@@ -140,7 +203,11 @@ impl JsonValues {
             };
             let Some(end) = end else { return self.value.extend_from_slice(chunk) };
             self.value.extend_from_slice(&chunk[..=end]);
-            each(&String::from_utf8_lossy(&self.value));
+            each(
+                String::from_utf8_lossy(&self.value).trim_ascii_end(),
+                *lines + 1 + count_lines(self.value.trim_ascii_end()),
+            );
+            *lines += count_lines(&self.value);
             self.value.clear();
             (self.depth, self.in_string, self.is_escaped) = (0, false, false);
             chunk = &chunk[end + 1..];
@@ -160,4 +227,8 @@ impl JsonValues {
         }
         self.depth == 0
     }
+}
+
+pub(crate) fn count_lines(bytes: &[u8]) -> u64 {
+    memchr::memchr_iter(b'\n', bytes).count() as u64
 }

@@ -1,0 +1,201 @@
+//! The requests that test a server: the user's own, and then variations of it.
+
+use std::fs::File;
+use std::io::{self, Write};
+
+use agui_core::input::Resume;
+use agui_core::{Checker, Consumer, Ending, Limits, Rule, RunInput};
+use agui_testkit::{Check, Finding};
+use anyhow::{Context, Result};
+use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE};
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::exchange::{Server, Watch, clear_progress};
+use super::{Checked, Options, timing};
+use crate::Dialect;
+use crate::source::read_text;
+
+const PROMPT: &str = "Count from one to twenty in words, then greet me in Chinese, with an emoji.";
+
+#[tokio::main(flavor = "current_thread")]
+pub async fn check_server(options: &Options) -> Result<Checked> {
+    let body: Value = match (&options.body, options.dialect) {
+        (Some(path), _) => serde_json::from_str(read_text(path)?.trim_start_matches('\u{feff}'))
+            .with_context(|| format!("{} is not JSON", path.display()))?,
+        (None, Dialect::Compact) => json!({ "message": PROMPT }),
+        (None, Dialect::AgUi) => json!({
+            "threadId": new_id(), "runId": new_id(), "protocolVersion": "1.0", "state": {}, "tools": [], "context": [], "forwardedProps": {},
+            "messages": [{ "id": new_id(), "role": "user", "content": PROMPT }],
+        }),
+    };
+    let input = match options.dialect {
+        Dialect::AgUi => Some(
+            RunInput::from_json(&body.to_string(), &Limits::default())
+                .context("the body is not a run's input")?
+                .0,
+        ),
+        Dialect::Compact => None,
+    };
+    let checked = Probes { server: Server::new(options)?, options, body, input }.run().await;
+    clear_progress();
+    checked
+}
+
+fn new_id() -> String {
+    Uuid::new_v4().to_string()
+}
+
+struct Probes<'a> {
+    server: Server<'a>,
+    options: &'a Options,
+    body: Value,
+    input: Option<RunInput>,
+}
+
+impl Probes<'_> {
+    async fn run(self) -> Result<Checked> {
+        let exchange = self.server.post(self.body.to_string()).await?;
+        if exchange.response.status() != 200 {
+            let message = format!("the server answered {}", exchange.refusal().await);
+            return Ok(Checked {
+                findings: vec![Finding::new(Rule::HttpStatus, message)],
+                ..Checked::default()
+            });
+        }
+        let mut check = Check::new(
+            self.input
+                .as_ref()
+                .map_or_else(Checker::compact, |input| Checker::new().with_input(input)),
+        );
+        let (content_type, encoding) =
+            (exchange.header(CONTENT_TYPE), exchange.header(CONTENT_ENCODING));
+        if content_type.split(';').next().map(str::trim) != Some("text/event-stream") {
+            check.report(Rule::ContentType, format_args!("it is {content_type:?}"));
+        }
+        if !matches!(encoding.as_str(), "" | "identity") {
+            check.report(
+                Rule::Compressed,
+                format_args!("the response is compressed with {encoding}"),
+            );
+        }
+
+        let mut save: Box<dyn Write> = match &self.options.save {
+            Some(path) => Box::new(
+                File::create(path).with_context(|| format!("cannot write {}", path.display()))?,
+            ),
+            None => Box::new(io::sink()),
+        };
+        // Resuming needs the conversation.
+        let mut consumer = self
+            .input
+            .as_ref()
+            .filter(|_| !self.options.no_probes)
+            .map(|input| Consumer::new().with_conversation(input));
+        let payload = &mut |json: &str| {
+            if let Some(consumer) = &mut consumer {
+                consumer.push_json(json);
+                while let Ok(Some(_)) = consumer.next_update() {}
+            }
+            true
+        };
+        let arrivals = exchange.read(&mut check, Watch { save: &mut save, payload }).await?;
+        let timing = Some(timing::diagnose(&arrivals, self.options, &mut check));
+        let mut checked = Checked { events: check.events(), findings: check.finish(), timing };
+        if !self.options.no_probes && checked.events > 0 {
+            self.probe(consumer, &mut checked.findings).await?;
+        }
+        Ok(checked)
+    }
+
+    async fn probe(&self, first_run: Option<Consumer>, findings: &mut Vec<Finding>) -> Result<()> {
+        let mut malformed = vec![("JSON that is cut off", r#"{"threadId":"#.to_owned())];
+        if let Some(consumer) = first_run {
+            findings.extend(self.resume(consumer).await?);
+            malformed.push(("a number for `messages`", self.vary("messages", 7.into())));
+            if let Err(refusal) =
+                self.first_event(self.vary("aguiCheckUnknown", true.into())).await?
+            {
+                findings.push(Finding::new(Rule::UnknownRefused, refusal));
+            }
+            match self.first_event(self.vary("protocolVersion", "1.99".into())).await? {
+                Ok(started) if started["protocolVersion"] == "1.99" => findings
+                    .push(Finding::new(Rule::EchoedVersion, "asked for 1.99, it declares 1.99")),
+                Ok(_) => {}
+                Err(refusal) => findings.push(Finding::new(Rule::NewerRefused, refusal)),
+            }
+        }
+        for (what, body) in malformed {
+            let status = self.server.post(body).await?.response.status();
+            if status.as_u16() < 400 {
+                findings.push(Finding::new(
+                    Rule::MalformedAccepted,
+                    format_args!("{what} got {status}"),
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// The body with one member changed, in a thread of its own, so that the user's is left alone.
+    fn vary(&self, key: &str, value: Value) -> String {
+        let mut body = self.body.clone();
+        (body["threadId"], body["runId"], body[key]) = (new_id().into(), new_id().into(), value);
+        body.as_object_mut().map(|members| members.remove("resume"));
+        body.to_string()
+    }
+
+    /// The run's start, or why there is none. Leaving then stops the run.
+    async fn first_event(&self, body: String) -> Result<Result<Value, String>> {
+        let exchange = self.server.post(body).await?;
+        if exchange.response.status() != 200 {
+            return Ok(Err(format!("the server answered {}", exchange.refusal().await)));
+        }
+        let mut first = None;
+        let payload = &mut |json: &str| {
+            first.get_or_insert_with(|| serde_json::from_str::<Value>(json).unwrap_or_default());
+            false
+        };
+        exchange
+            .read(&mut Check::new(Checker::new()), Watch { save: &mut io::sink(), payload })
+            .await?;
+        Ok(first.filter(|event| event["type"] != "RUN_ERROR").ok_or("no run started".into()))
+    }
+
+    /// Abandons each interrupt, since an answer might approve something real.
+    async fn resume(&self, first_run: Consumer) -> Result<Vec<Finding>> {
+        let report = first_run.finish();
+        let (Ending::Interrupted(interrupts), Some(first)) = (report.ending, &self.input) else {
+            return Ok(Vec::new());
+        };
+        let mut input = report.conversation.to_input(&first.thread_id, new_id());
+        (input.tools, input.context, input.forwarded_props) =
+            (first.tools.clone(), first.context.clone(), first.forwarded_props.clone());
+        input.resume =
+            Some(interrupts.iter().map(|interrupt| Resume::cancelled(&interrupt.id)).collect());
+
+        let exchange = self.server.post(serde_json::to_string(&input)?).await?;
+        if exchange.response.status() != 200 {
+            return Ok(vec![Finding::new(
+                Rule::ResumeRefused,
+                format_args!("the server answered {}", exchange.refusal().await),
+            )]);
+        }
+        let mut check = Check::new(Checker::new().with_input(&input));
+        exchange.read(&mut check, Watch { save: &mut io::sink(), payload: &mut |_| true }).await?;
+        let errors = check.finish().into_iter().filter(Finding::is_error);
+        Ok(errors
+            .map(|mut finding| {
+                let old = &finding.violation;
+                let resumed = agui_core::Violation::new(
+                    old.rule(),
+                    old.pointer(),
+                    format_args!("in the resumed run, {}", old.message()),
+                );
+                finding.violation =
+                    old.event().into_iter().fold(resumed, agui_core::Violation::at_event);
+                finding
+            })
+            .collect())
+    }
+}

@@ -1,0 +1,242 @@
+//! The findings in a stream's bytes, each with its place.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use agui_core::{Checker, Level, Limits, Rule, Violation};
+
+use crate::container::{Container, count_lines};
+
+/// More findings of one kind are only counted.
+const LISTED_ALIKE: usize = 5;
+const LISTED_FOR_RULE: usize = 200;
+const EXCERPT_SIZE: usize = 200;
+
+/// One breach of a rule.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The rule, the index of the event, and what is wrong in it.
+    pub violation: Violation,
+    /// The line on which the event starts, from 1.
+    pub line: Option<u64>,
+    /// The start of the event's JSON.
+    pub excerpt: String,
+    /// How many later findings like it are not listed.
+    pub repeats: u64,
+}
+
+impl Finding {
+    /// A finding about no event in particular.
+    pub fn new(rule: Rule, message: impl fmt::Display) -> Self {
+        Self {
+            violation: Violation::new(rule, "", message),
+            line: None,
+            excerpt: String::new(),
+            repeats: 0,
+        }
+    }
+
+    /// Whether it breaks a MUST. The others are warnings.
+    pub fn is_error(&self) -> bool {
+        self.violation.rule().level() == Level::Must
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.line.iter().try_for_each(|line| write!(f, "line {line}, "))?;
+        write!(f, "{}", self.violation)
+    }
+}
+
+/// Checks a recording in SSE, JSON Lines or a JSON array, chunk by chunk.
+///
+/// ```
+/// let mut check = agui_testkit::Check::new(agui_core::Checker::new());
+/// check.push(b": hello\n\ndata: {\"type\":\"RUN_ERROR\",\"message\":7}\n\n");
+/// assert_eq!(check.finish()[0].line, Some(3));
+/// ```
+#[derive(Debug)]
+pub struct Check {
+    checker: Checker,
+    container: Container,
+    findings: Findings,
+    /// The first bytes of a character that the last chunk cut.
+    half: Vec<u8>,
+    is_stuck: bool,
+}
+
+#[derive(Debug, Default)]
+struct Findings {
+    list: Vec<Finding>,
+    /// By kind, or for the whole rule: how many are listed, and the last of them.
+    counts: HashMap<(Rule, Option<String>), (usize, usize)>,
+    events: u64,
+}
+
+impl Check {
+    /// Applies the rules of `checker`, and those of SSE framing.
+    pub fn new(checker: Checker) -> Self {
+        let container = Container::new(Limits::default().event_size);
+        Self {
+            checker,
+            container,
+            findings: Findings::default(),
+            half: Vec::new(),
+            is_stuck: false,
+        }
+    }
+
+    /// Takes the next bytes.
+    pub fn push(&mut self, chunk: &[u8]) {
+        self.push_with(chunk, |_| {});
+    }
+
+    /// Takes the next bytes, and shows `each` their payloads.
+    pub fn push_with(&mut self, chunk: &[u8], mut each: impl FnMut(&str)) {
+        if self.is_stuck {
+            return;
+        }
+        let first_line = self.container.line();
+        let line_of = |offset: usize| Some(first_line + count_lines(&chunk[..offset]));
+        let invalid =
+            self.find_invalid_utf8(chunk).filter(|_| !self.findings.has(Rule::InvalidUtf8));
+        if let Some(offset) = invalid {
+            self.findings.add(
+                Violation::new(Rule::InvalidUtf8, "", "a byte is no part of a character"),
+                line_of(offset),
+                "",
+            );
+        }
+        let Self { checker, container, findings, .. } = self;
+        let pushed = container.push(chunk, &mut |json, last_line| {
+            each(json);
+            checker.push_json(json);
+            checker.drain().for_each(|violation| findings.add_for(violation, json, last_line));
+            findings.events += u64::from(!json.trim_ascii().is_empty());
+        });
+        if let Err(violation) = pushed {
+            findings.add(violation, Some(container.line()), "");
+            self.is_stuck = true;
+        } else if let Some(line) = container
+            .first_carriage_return()
+            .filter(|_| !checker.is_compact() && !findings.has(Rule::LineEnding))
+        {
+            findings.add(
+                Violation::new(Rule::LineEnding, "", "a line ends with a carriage return"),
+                Some(line),
+                "",
+            );
+        }
+    }
+
+    /// Adds a finding of the transport.
+    pub fn report(&mut self, rule: Rule, message: impl fmt::Display) {
+        self.findings.add(Violation::new(rule, "", message), None, "");
+    }
+
+    /// How many payloads have come.
+    pub fn events(&self) -> u64 {
+        self.findings.events
+    }
+
+    /// Whether a run has ended and no other has started.
+    pub fn is_between_runs(&self) -> bool {
+        self.checker.is_between_runs()
+    }
+
+    /// Ends the stream, and returns the findings.
+    pub fn finish(mut self) -> Vec<Finding> {
+        if !self.is_stuck {
+            let rest = self.container.rest();
+            self.checker.end(&rest);
+            let line = self.container.line();
+            self.checker
+                .drain()
+                .for_each(|violation| self.findings.add_for(violation, &rest, line));
+        }
+        self.findings.list
+    }
+
+    fn find_invalid_utf8(&mut self, chunk: &[u8]) -> Option<usize> {
+        let rest_of_half = chunk
+            .iter()
+            .take(3)
+            .take_while(|&&byte| !self.half.is_empty() && byte & 0xc0 == 0x80)
+            .count();
+        self.half.extend(&chunk[..rest_of_half]);
+        match std::str::from_utf8(&self.half) {
+            Err(error) if error.error_len().is_none() && rest_of_half == chunk.len() => {
+                return None;
+            }
+            Err(_) => return Some(0),
+            Ok(_) => self.half.clear(),
+        }
+        let error = simdutf8::compat::from_utf8(&chunk[rest_of_half..]).err()?;
+        let offset = rest_of_half + error.valid_up_to();
+        self.half.extend(chunk[offset..].iter().take_while(|_| error.error_len().is_none()));
+        error.error_len().map(|_| offset)
+    }
+}
+
+impl Findings {
+    fn has(&self, rule: Rule) -> bool {
+        self.counts.contains_key(&(rule, None))
+    }
+
+    #[cold]
+    fn add_for(&mut self, violation: Violation, json: &str, last_line: u64) {
+        match violation.event() == Some(self.events) || violation.rule() == Rule::Truncated {
+            _ if violation.rule() == Rule::BrokenCharacters && self.has(Rule::InvalidUtf8) => {}
+            true => self.add(
+                violation,
+                Some(last_line.saturating_sub(count_lines(json.as_bytes())).max(1)),
+                json,
+            ),
+            false => self.add(violation, None, ""),
+        }
+    }
+
+    fn add(&mut self, violation: Violation, line: Option<u64>, json: &str) {
+        let rule = violation.rule();
+        let kind = format!("{} {}", violation.pointer(), violation.message());
+        let keys = [(rule, None), (rule, Some(kind))];
+        for (key, limit) in keys.iter().zip([LISTED_FOR_RULE, LISTED_ALIKE]) {
+            let (count, last) = self.counts.entry(key.clone()).or_default();
+            if *count == limit {
+                return self.list[*last].repeats += 1;
+            }
+        }
+        for key in keys {
+            self.counts.entry(key).and_modify(|entry| *entry = (entry.0 + 1, self.list.len()));
+        }
+        let excerpt = json[..json.floor_char_boundary(EXCERPT_SIZE)].into();
+        self.list.push(Finding { violation, line, excerpt, repeats: 0 });
+    }
+}
+
+fn findings_in(body: &[u8]) -> (Vec<Finding>, String) {
+    let mut check = Check::new(Checker::new());
+    check.push(body);
+    let findings = check.finish();
+    let listing = findings.iter().map(|finding| format!("\n  {finding}")).collect();
+    (findings, listing)
+}
+
+/// Panics, with every finding, if an AG-UI body breaks a MUST.
+#[track_caller]
+pub fn assert_conforms(body: impl AsRef<[u8]>) {
+    let (findings, listing) = findings_in(body.as_ref());
+    assert!(!findings.iter().any(Finding::is_error), "the stream does not conform:{listing}");
+}
+
+/// Panics unless an AG-UI body breaks `rule`.
+#[track_caller]
+pub fn assert_breaks(body: impl AsRef<[u8]>, rule: Rule) {
+    let (findings, listing) = findings_in(body.as_ref());
+    assert!(
+        findings.iter().any(|finding| finding.violation.rule() == rule),
+        "the stream does not break {rule}:{listing}"
+    );
+}
