@@ -30,6 +30,9 @@ pub struct Adapter {
     out: Output,
     reader: Reader,
     count: u64,
+    /// The last bytes that were watched.
+    seam: Vec<u8>,
+    hidden_error: Option<String>,
 }
 
 #[derive(Debug)]
@@ -47,7 +50,7 @@ impl Adapter {
             Format::LangChain => Reader::LangChain(LangChain::default()),
             Format::AiSdk => Reader::AiSdk(AiSdk::default()),
         };
-        Self { out: Output::new(producer), reader, count: 0 }
+        Self { out: Output::new(producer), reader, count: 0, seam: vec![b'\n'], hidden_error: None }
     }
 
     /// Reads one payload: the data of an SSE frame, or a JSON line.
@@ -59,6 +62,9 @@ impl Adapter {
         self.count += 1;
         let is_done = payload == "[DONE]";
         let result = self.out.read(payload, |out| match &mut self.reader {
+            _ if is_done && let Some(text) = self.hidden_error.take() => {
+                Err(Error::reported(&text.into()))
+            }
             Reader::OpenAi(reader) if is_done => reader.end(out, true),
             Reader::AiSdk(reader) if is_done => reader.end(out, true),
             Reader::LangChain(_) if is_done => Err(Error::cut()),
@@ -67,6 +73,22 @@ impl Adapter {
             Reader::LangChain(reader) => reader.read(out, payload),
         });
         result.map_err(|error| self.fail(error.at(self.count - 1, || name_of(payload))))
+    }
+
+    /// Looks at an SSE body's bytes, before their payloads are pushed. llama.cpp has reported errors in
+    /// a field named `error`, which SSE parsers drop, and then ended as if all were well.
+    pub fn watch(&mut self, chunk: &[u8]) {
+        const FIELD: &[u8] = b"\nerror:";
+        self.seam.extend(chunk.iter().take(FIELD.len()));
+        let found = [chunk, &self.seam]
+            .into_iter()
+            .find_map(|bytes| Some(&bytes[memchr::memmem::find(bytes, FIELD)? + 1..]));
+        if let Some(field) = found {
+            self.hidden_error =
+                Some(String::from_utf8_lossy(&field[..field.len().min(1000)]).into());
+        }
+        let last = if chunk.len() < FIELD.len() { &self.seam } else { chunk };
+        self.seam = last[last.len().saturating_sub(FIELD.len())..].into();
     }
 
     /// Learns that no more comes. `rest` is a payload that was begun and not ended, if any.

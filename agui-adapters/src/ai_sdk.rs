@@ -6,6 +6,7 @@ use agui_core::outcome::Interrupt;
 use agui_core::{Event, MessageId, Metadata, strip_controls};
 use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
+use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 
 use crate::Error;
@@ -25,6 +26,8 @@ pub(crate) struct AiSdk {
     components: HashMap<(String, String), MessageId>,
     verdict: Verdict,
     has_finished: bool,
+    is_in_step: bool,
+    has_known_part: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,6 +60,7 @@ impl AiSdk {
     pub fn read(&mut self, out: &mut Output, payload: &str) -> Result<(), Error> {
         let part: Part<'_> = serde_json::from_str(payload)?;
         let rare_members = || parse_owned::<Value>(serde_json::from_str(payload)?);
+        let had_known_part = std::mem::replace(&mut self.has_known_part, true);
         match &*part.kind {
             "text-delta" => self.say(out, Voice::Text, &part),
             "reasoning-delta" => self.say(out, Voice::Reasoning, &part),
@@ -88,7 +92,13 @@ impl AiSdk {
                 self.verdict.interrupts.retain(|asked| members["approvalId"] != asked.id.as_str());
                 Ok(())
             }
+            "text-start" | "reasoning-start" => Ok(()),
+            "finish-step" => {
+                self.is_in_step = false;
+                Ok(())
+            }
             "start" | "start-step" => {
+                self.is_in_step = &*part.kind == "start-step";
                 (self.parent, self.has_finished) = (None, false);
                 self.answered.clear();
                 Ok(())
@@ -111,9 +121,13 @@ impl AiSdk {
                 let id: MessageId = out.new_id();
                 Ok(out.send(Event::activity_snapshot(id, kind, Value::from(content)))?)
             }
-            kind => kind
-                .strip_prefix("data-")
-                .map_or(Ok(()), |name| self.draw(out, name, rare_members()?)),
+            kind if let Some(name) = kind.strip_prefix("data-") => {
+                self.draw(out, name, rare_members()?)
+            }
+            _ => {
+                self.has_known_part = had_known_part;
+                Ok(())
+            }
         }
     }
 
@@ -170,7 +184,14 @@ impl AiSdk {
         let id = text(part.tool_call_id, "toolCallId")?;
         if !self.position(Kind::Call, &id).is_some_and(|known| self.parts[known].2.has_arguments())
         {
-            self.call(out, part, part.input)?;
+            // Only the input of a call that failed is text rather than a value.
+            let is_value = &*part.kind == "tool-input-available";
+            let quoted = part
+                .input
+                .filter(|_| is_value)
+                .map(|input| to_raw_value(input.get()))
+                .transpose()?;
+            self.call(out, part, quoted.as_deref().or(part.input))?;
         }
         self.close(out, Kind::Call, &id)
     }
@@ -222,10 +243,13 @@ impl AiSdk {
 
     /// A server may write parts after `finish`, or send no `finish` at all.
     pub fn end(&mut self, out: &mut Output, is_done: bool) -> Result<(), Error> {
-        if !(self.has_finished || is_done && self.parts.is_empty()) {
+        if !(self.has_finished
+            || is_done && self.has_known_part && !self.is_in_step && self.parts.is_empty())
+        {
             return Err(Error::cut());
         }
         self.verdict.check()?;
+        self.parts.iter_mut().try_for_each(|part| part.2.abandon(out))?;
         self.verdict.finish(out)
     }
 }

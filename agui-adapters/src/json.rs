@@ -98,3 +98,20 @@ impl Pieces {
         parse_owned(&RawValue::from_string(format!("\"{joined}\""))?)
     }
 }
+
+/// Python writes `NaN` and `Infinity`, which JSON lacks. They become `null`, if there are any.
+#[cold]
+pub(crate) fn without_non_finite(json: &str) -> Option<String> {
+    let (mut finite, mut rest, mut in_string) = (String::new(), json, false);
+    while let Some(first) = rest.chars().next() {
+        let word = ["NaN", "Infinity", "-Infinity"]
+            .into_iter()
+            .find(|word| !in_string && rest.starts_with(word));
+        let (taken, after) = rest.split_at(
+            word.map_or(rest.ceil_char_boundary(1 + usize::from(first == '\\')), str::len),
+        );
+        finite += if word.is_some() { "null" } else { taken };
+        (rest, in_string) = (after, in_string ^ (first == '"'));
+    }
+    (finite != json).then_some(finite)
+}

@@ -23,6 +23,8 @@ pub(crate) struct Turn {
     pub parent: Option<MessageId>,
     last_reasoning: Option<MessageId>,
     calls: Vec<Call>,
+    /// The id of a call whose name has not come yet.
+    nameless: Option<String>,
 }
 
 /// A piece of a tool call. Providers differ in which members they repeat.
@@ -103,17 +105,25 @@ impl Turn {
 
     pub fn call(&mut self, out: &mut Output, piece: CallPiece<'_>) -> Result<(), Error> {
         let [id, name] = [piece.id, piece.name].map(|text| text.filter(|text| !text.is_empty()));
+        let is_known_id = self.calls.iter().any(|call| id == Some(&call.id));
         let fits_index = |call: &Call| piece.index.is_none() || piece.index == call.index;
         let known = self.calls.iter().rposition(|call| match (id, name, piece.index) {
             // Some give every call the index 0, and others a new id to every piece.
             (Some(id), Some(_), _) => call.id == id && fits_index(call),
-            (Some(id), None, None) => call.id == id,
+            (Some(id), None, _) if is_known_id || piece.index.is_none() => call.id == id,
             (None, Some(_), None) => false,
             _ => fits_index(call),
         });
         let call = match known {
             Some(known) => &mut self.calls[known],
-            None => self.start_call(out, piece.index, id, required(name, "name")?)?,
+            None if name.is_none() && piece.arguments.is_none_or(|raw| raw.get() == r#""""#) => {
+                self.nameless = id.map(String::from);
+                return Ok(());
+            }
+            None => {
+                let early = self.nameless.take();
+                self.start_call(out, piece.index, id.or(early.as_deref()), required(name, "name")?)?
+            }
         };
         let Some(raw) = piece.arguments else { return Ok(()) };
         let arguments = if is_string(raw) { call.pieces.read(out, raw)? } else { raw.get().into() };
@@ -146,6 +156,17 @@ impl Turn {
         self.open.is_none() && self.calls.is_empty() && !self.pieces.is_holding()
     }
 
+    /// Ends an answer that stopped for length, in the middle of its last call if it has one.
+    pub fn cut_last_call(&mut self, out: &mut Output) -> Result<(), Error> {
+        self.calls.pop().map_or(Ok(()), |call| call.abandon(out))
+    }
+
+    /// Ends an answer that will not be finished.
+    pub fn abandon(&mut self, out: &mut Output) -> Result<(), Error> {
+        self.calls.drain(..).try_for_each(|call| call.abandon(out))?;
+        self.end_message(out)
+    }
+
     /// Closes the message and the calls, and returns the calls.
     pub fn end(&mut self, out: &mut Output) -> Result<Vec<Call>, Error> {
         self.end_message(out)?;
@@ -156,5 +177,13 @@ impl Turn {
             out.send(Event::tool_call_end(&call.id))?;
         }
         Ok(std::mem::take(&mut self.calls))
+    }
+}
+
+impl Call {
+    /// Without a result the call would be pending, and a client would run half of it.
+    fn abandon(self, out: &mut Output) -> Result<(), Error> {
+        out.send(Event::tool_call_end(&self.id))?;
+        Ok(out.tool_result(self.id, "Error: the call was cut off, and was not run.")?)
     }
 }

@@ -20,19 +20,31 @@ impl Verdict {
     pub fn check(&self) -> Result<(), Error> {
         match self.reason.as_deref().unwrap_or_default() {
             _ if !self.refusal.is_empty() => Err(Error::refusal(&self.refusal)),
-            "content_filter" | "content-filter" | "refusal" | "SAFETY" => Err(Error::refusal("")),
-            reason @ ("error" | "insufficient_system_resource") => {
+            "content_filter"
+            | "content-filter"
+            | "content_filtered"
+            | "guardrail_intervened"
+            | "refusal"
+            | "SAFETY"
+            | "PROHIBITED_CONTENT"
+            | "BLOCKLIST" => Err(Error::refusal("")),
+            reason @ ("error" | "abort" | "insufficient_system_resource") => {
                 Err(Error::reported(&format!("the model stopped with `{reason}`").into()))
             }
             _ => Ok(()),
         }
     }
 
+    pub fn is_length(&self) -> bool {
+        matches!(
+            self.reason.as_deref(),
+            Some("length" | "model_length" | "max_tokens" | "MAX_TOKENS")
+        )
+    }
+
     pub fn finish(&mut self, out: &mut Output) -> Result<(), Error> {
         let mut finished = out.finished();
-        if let Some("length" | "model_length" | "max_tokens" | "MAX_TOKENS") =
-            self.reason.as_deref()
-        {
+        if self.is_length() {
             finished = finished
                 .metadata(Metadata::from_iter([(FINISH_REASON_KEY.into(), "length".into())]));
         }

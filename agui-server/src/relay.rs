@@ -6,6 +6,7 @@ use agui_adapters::{Adapter, Error, Format};
 use agui_core::{Event, Limits, Producer, RunId};
 use agui_sse::{FrameBuf, FrameDecoder};
 use axum::BoxError;
+use axum::http::header::CONTENT_TYPE;
 use axum::http::{Response, StatusCode};
 use bytes::Bytes;
 use futures_util::{Stream, stream};
@@ -31,6 +32,12 @@ where
     let (head, body) = response.into().into_parts();
     let relay = Relay {
         status: head.status,
+        // Some gateways send an error as JSON with the status 200.
+        is_stream: head.status.is_success()
+            && !head
+                .headers
+                .get(CONTENT_TYPE)
+                .is_some_and(|kind| kind.as_bytes().starts_with(b"application/json")),
         body: Box::pin(body),
         decoder: FrameDecoder::new().with_max_size(Limits::default().event_size),
         // Message ids derive from the run's, and an agent may relay many responses.
@@ -42,6 +49,7 @@ where
 
 struct Relay<B> {
     status: StatusCode,
+    is_stream: bool,
     body: Pin<Box<B>>,
     decoder: FrameDecoder,
     adapter: Adapter,
@@ -58,7 +66,7 @@ impl<B: Body<Data = Bytes, Error: Into<BoxError>>> Relay<B> {
                 }
                 (Some(event), _) => return Ok(Some((event, self))),
                 (None, _) if self.adapter.has_ended() => return Ok(None),
-                (None, _) if self.status.is_success() => self.error = self.read().await?.err(),
+                (None, _) if self.is_stream => self.error = self.read().await?.err(),
                 (None, _) => self.error = Some(self.read_refusal().await),
             }
         }
@@ -75,6 +83,7 @@ impl<B: Body<Data = Bytes, Error: Into<BoxError>>> Relay<B> {
             let rest = self.decoder.unfinished().map(FrameBuf::into_data).unwrap_or_default();
             return Ok(self.adapter.end(&rest));
         };
+        self.adapter.watch(&chunk);
         let (mut frames, mut result) = (self.decoder.push(&chunk), Ok(()));
         while let Some(frame) = frames.next_frame()? {
             result = result.and_then(|()| self.adapter.push(frame.data));

@@ -34,8 +34,11 @@ impl Agent {
         for _ in 0..MAX_TURNS {
             let mut is_paused = false;
             for call in unanswered(&input.messages) {
-                let result = match tools::call(&call.function, input.answer_to(&call.id)) {
-                    _ if self.is_component(&call.function.name) => "The user sees it.".into(),
+                let verdict = match self.is_component(&call.function.name) {
+                    true => tools::shown(&self.components.render(&call.function.arguments)),
+                    false => tools::call(&call.function, input.answer_to(&call.id)),
+                };
+                let result = match verdict {
                     Verdict::Done(result) => {
                         run.tool_result(&call.id, result.as_str()).await?;
                         result
@@ -61,7 +64,7 @@ impl Agent {
         Err("the model keeps calling tools".into())
     }
 
-    /// Streams one answer, and returns the history with it. A call of a component is drawn instead.
+    /// Streams one answer, and returns the history with it. A call of a component is also drawn.
     async fn turn(&self, input: &RunInput, run: &Run) -> Result<Vec<Message>, AgentError> {
         let mut events = pin!(relay(Format::OpenAi, self.model.ask(input).await?));
         let mut history = Consumer::new().with_conversation(input);
@@ -83,8 +86,9 @@ impl Agent {
                 {
                     component.end().await?;
                 }
-                _ => run.send(event).await?,
+                _ => {}
             }
+            run.send(event).await?;
         }
         Ok(history.finish().conversation.messages().to_vec())
     }

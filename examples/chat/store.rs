@@ -1,6 +1,6 @@
 //! Conversations in SQLite, each as the JSON that the page loads.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use agui_core::Status;
@@ -34,7 +34,8 @@ impl Store {
             }
             stored
         });
-        let mut thread = json!({ "messages": Value::from_iter(marked) });
+        let earlier = self.load(finished.thread_id.to_string()).await?;
+        let mut thread = json!({ "messages": with_activities(marked, &earlier["messages"]) });
         match &finished.outcome {
             RunOutcome::Interrupted(interrupts) => thread["interrupts"] = json!(interrupts),
             RunOutcome::Failed(error) => thread["error"] = json!(error.event()),
@@ -76,4 +77,18 @@ impl Store {
         Ok(tokio::task::spawn_blocking(move || query(&connection.lock().expect("no query panics")))
             .await??)
     }
+}
+
+/// A client never sends activities back, so each earlier one is put after the message that it followed.
+fn with_activities(messages: impl Iterator<Item = Value>, earlier: &Value) -> Value {
+    let groups = earlier
+        .as_array()
+        .map_or(&[][..], Vec::as_slice)
+        .chunk_by(|_, next| next["role"] == "activity");
+    let following: HashMap<_, _> = groups.map(|group| (&group[0]["id"], &group[1..])).collect();
+    let with_its_own = |message: Value| {
+        let activities = following.get(&message["id"]).copied().unwrap_or_default();
+        [message].into_iter().chain(activities.iter().cloned())
+    };
+    messages.flat_map(with_its_own).collect()
 }

@@ -2,7 +2,7 @@
 
 use agui_core::input::{Resume, Tool};
 use agui_core::message::FunctionCall;
-use agui_schema::{Registry, SchemaError};
+use agui_schema::{Registry, Rendered, SchemaError};
 use serde_json::{Value, json};
 
 pub enum Verdict {
@@ -58,4 +58,12 @@ pub fn components() -> Result<Registry, SchemaError> {
         )?
         .register("form", object(json!({ "title": text, "fields": list(&field) })))?;
     Ok(registry)
+}
+
+/// Tells the model what became of its component, so that it can try again.
+pub fn shown(rendered: &Rendered) -> Verdict {
+    Verdict::Done(match rendered.reasons.first().filter(|_| rendered.component.is_none()) {
+        Some(reason) => format!("The user sees only its text: {reason}"),
+        None => "The user sees it.".into(),
+    })
 }

@@ -77,6 +77,10 @@ await see("nav a", "What is the weather");
 assert.equal(await page.locator(".bar").count(), 3);
 assert.equal(await page.locator(".stopped").count(), 0);
 if (screenshot) await page.screenshot({ path: screenshot });
+await page.fill("#prompt", "Thanks");
+await Promise.all([page.waitForResponse(/threads$/), press("Send")]);
+await page.reload();
+await see("td", "Monday");
 
 assert.deepEqual(errors, []);
 await browser.close();

@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 use self::model::Model;
 use self::tools::Tools;
 use crate::Error;
-use crate::json::{Lazy, Str, parse, parse_owned, required, string};
+use crate::json::{self, Lazy, Str, parse, parse_owned, required, string};
 use crate::output::Output;
 use crate::verdict::Verdict;
 
@@ -72,7 +72,17 @@ fn unwrapped(value: &Value) -> &Value {
 
 impl LangChain {
     pub fn read(&mut self, out: &mut Output, payload: &str) -> Result<(), Error> {
-        let line: Line<'_> = serde_json::from_str(payload)?;
+        match serde_json::from_str(payload) {
+            Ok(line) => self.read_line(out, &line),
+            Err(error) => {
+                let finite = json::without_non_finite(payload).ok_or(error)?;
+                out.forget();
+                self.read_line(out, &serde_json::from_str(&finite)?)
+            }
+        }
+    }
+
+    fn read_line(&mut self, out: &mut Output, line: &Line<'_>) -> Result<(), Error> {
         let (kind, phase) = match &*line.event {
             "error" => return Err(Error::reported(&parse_owned(required(line.data, "data")?)?)),
             "on_custom_event" => {
@@ -85,7 +95,7 @@ impl LangChain {
             },
         };
         let is_used = matches!(kind, "chat_model" | "llm" | "tool" | "chain");
-        let Some(id) = line.run_id.filter(|id| is_used || crate::json::is_string(id)) else {
+        let Some(id) = line.run_id.filter(|id| is_used || json::is_string(id)) else {
             return if is_used { required(None, "run_id") } else { Ok(()) };
         };
         let id = string(id)?;
@@ -100,15 +110,15 @@ impl LangChain {
                 let error = line.data()?.error.map(parse_owned).transpose()?;
                 return Err(Error::reported(&error.unwrap_or_default()));
             }
-            ("chat_model" | "llm", _) => self.read_model(out, &id, phase, &line)?,
+            ("chat_model" | "llm", _) => self.read_model(out, &id, phase, line)?,
             ("tool", "start") => self.tools.start(&id, line.name()?, line.data()?.input),
             ("tool", "end") => self.tools.end(out, &id, line.data()?.output)?,
             ("chain", "stream") if is_root => self.read_update(out, line.data()?.chunk)?,
             ("chain", "end") if is_root && self.verdict.interrupts.is_empty() => {
                 self.read_update(out, line.data()?.output)?
             }
-            ("chain", "start") => self.start_node(out, &id, &line)?,
-            ("chain", "end" | "error") => self.end_node(out, &id, &line)?,
+            ("chain", "start") => self.start_node(out, &id, line)?,
+            ("chain", "end" | "error") => self.end_node(out, &id, line)?,
             _ => {}
         }
         if is_root && phase == "end" { self.finish(out) } else { Ok(()) }
@@ -125,7 +135,12 @@ impl LangChain {
             Some(model) => model,
             None => {
                 self.tools.settle(out)?;
-                self.models.entry(id.into()).or_insert(Model::new(line)?)
+                let model = Model::new(line)?;
+                if !model.is_hidden {
+                    // The run ends as its last answer does, which may be a fallback's.
+                    (self.verdict.reason, self.verdict.refusal) = (None, String::new());
+                }
+                self.models.entry(id.into()).or_insert(model)
             }
         };
         match phase {
@@ -185,6 +200,7 @@ impl LangChain {
 
     fn finish(&mut self, out: &mut Output) -> Result<(), Error> {
         self.verdict.check()?;
+        self.models.values_mut().try_for_each(|model| model.turn.abandon(out))?;
         self.tools.settle(out)?;
         if let ([interrupt], Some(call)) =
             (&mut self.verdict.interrupts[..], self.tools.only_unfinished())

@@ -2,21 +2,22 @@
 
 use agui_core::outcome::TokenUsage;
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::Line;
 use crate::Error;
-use crate::json::{Lazy, Str, is_string, parse};
+use crate::json::{Lazy, Str, is_string, parse, parse_owned};
 use crate::output::Output;
 use crate::turn::{Call, CallPiece, Turn, Voice};
 use crate::verdict::Verdict;
 
 #[derive(Debug)]
 pub(super) struct Model {
-    turn: Turn,
+    pub turn: Turn,
     names: Names,
     /// LangGraph's tag for a call that is not meant for the user.
-    is_hidden: bool,
+    pub is_hidden: bool,
     has_streamed: bool,
     has_usage: bool,
 }
@@ -55,6 +56,7 @@ struct Additional<'a> {
 struct Response<'a> {
     #[serde(borrow)]
     finish_reason: Option<Str<'a>>,
+    #[serde(alias = "stopReason", alias = "done_reason")]
     stop_reason: Lazy<'a>,
 }
 
@@ -128,20 +130,44 @@ impl Model {
         out: &mut Output,
         verdict: &mut Verdict,
         output: Lazy<'_>,
-    ) -> Result<Vec<Call>, Error> {
+    ) -> Result<Vec<(Call, Value)>, Error> {
+        let mut parsed = Value::Null;
         let output =
             output.filter(|output| !is_string(output)).map(parse::<Message<'_>>).transpose()?;
         if let Some(output) = output {
             let Some(mut message) = output.innermost() else { return Ok(Vec::new()) };
+            parsed = message.tool_calls.map(parse_owned).transpose()?.unwrap_or_default();
             if !self.has_usage {
                 self.count(out, &mut message);
             }
             if !self.has_streamed {
-                message.tool_call_chunks = message.tool_calls.map(parse).transpose()?;
+                let lists = [message.tool_calls, message.invalid_tool_calls]
+                    .into_iter()
+                    .flatten()
+                    .map(parse::<Vec<_>>);
+                message.tool_call_chunks =
+                    Some(lists.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect());
                 self.write(out, verdict, &message)?;
             }
         }
-        self.turn.end(out)
+        if verdict.is_length() {
+            self.turn.cut_last_call(out)?;
+        }
+        let arguments = |call: &Call| {
+            Some(
+                parsed.as_array()?.iter().find(|parsed| parsed["id"] == call.id.as_str())?["args"]
+                    .clone(),
+            )
+        };
+        Ok(self
+            .turn
+            .end(out)?
+            .into_iter()
+            .map(|call| {
+                let arguments = arguments(&call).unwrap_or_default();
+                (call, arguments)
+            })
+            .collect())
     }
 
     fn write(

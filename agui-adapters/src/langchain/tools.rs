@@ -3,8 +3,6 @@
 //! A tool's events do not carry the call's id. Its output does if it is a `ToolMessage`; after a
 //! `Command` or a handled error that message only shows in the graph's update.
 
-use std::collections::VecDeque;
-
 use agui_core::ToolCallId;
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
@@ -19,8 +17,8 @@ use crate::turn::Call;
 pub(super) struct Tools {
     unanswered: HashSet<ToolCallId>,
     answered: HashSet<ToolCallId>,
-    /// By the tool's name, the calls for which no tool has started.
-    waiting: HashMap<String, VecDeque<ToolCallId>>,
+    /// By the tool's name, the calls for which no tool has started, with their arguments.
+    waiting: HashMap<String, Vec<(ToolCallId, Value)>>,
     running: HashMap<String, ToolRun>,
     /// Runs that gave something else than a message, with what they gave.
     unsettled: Vec<(ToolRun, String)>,
@@ -30,21 +28,24 @@ pub(super) struct Tools {
 struct ToolRun {
     name: String,
     input: String,
-    /// Tools start in the order of their calls. There is none after a resume, or without a model.
+    /// There is none after a resume, or without a model.
     call: Option<ToolCallId>,
 }
 
 impl Tools {
-    pub fn expect(&mut self, calls: Vec<Call>) {
-        for call in calls {
+    pub fn expect(&mut self, calls: Vec<(Call, Value)>) {
+        for (call, arguments) in calls {
             self.unanswered.insert(call.id.clone());
-            self.waiting.entry(call.name).or_default().push_back(call.id);
+            self.waiting.entry(call.name).or_default().push((call.id, arguments));
         }
     }
 
     pub fn start(&mut self, run_id: &str, name: String, input: Lazy<'_>) {
-        let mut waiting = std::iter::from_fn(|| self.waiting.get_mut(&name)?.pop_front());
-        let call = waiting.find(|call| self.unanswered.contains(call));
+        let given: Value = input.and_then(|input| parse_owned(input).ok()).unwrap_or_default();
+        let waiting = self.waiting.entry(name.clone()).or_default();
+        waiting.retain(|(call, _)| self.unanswered.contains(call));
+        let at = waiting.iter().position(|(_, arguments)| *arguments == given).unwrap_or(0);
+        let call = (!waiting.is_empty()).then(|| waiting.remove(at).0);
         let input = input.map_or("{}", |input| input.get()).into();
         self.running.insert(run_id.into(), ToolRun { name, input, call });
     }
@@ -61,7 +62,8 @@ impl Tools {
     }
 
     pub fn find_results(&mut self, out: &mut Output, update: Lazy<'_>) -> Result<(), Error> {
-        let is_needed = !(self.unanswered.is_empty() && self.unsettled.is_empty());
+        let is_needed =
+            !(self.unanswered.is_empty() && self.unsettled.is_empty() && self.running.is_empty());
         match update.filter(|update| is_needed && update.get().contains("tool_call_id")) {
             Some(update) => self.search(out, &parse_owned(update)?),
             None => Ok(()),
@@ -71,14 +73,13 @@ impl Tools {
     fn search(&mut self, out: &mut Output, value: &Value) -> Result<(), Error> {
         if let Some((id, content)) = as_result(value) {
             let name = &unwrapped(value)["name"];
-            let resumed = self
-                .unsettled
-                .iter()
-                .position(|(run, _)| run.call.is_none() && (name.is_null() || *name == run.name));
-            if self.unanswered.contains(id)
+            let is_resumed =
+                |run: &ToolRun| run.call.is_none() && (name.is_null() || *name == run.name);
+            let is_awaited = self.unanswered.contains(id)
                 || !self.answered.contains(id)
-                    && resumed.map(|at| self.unsettled.remove(at)).is_some()
-            {
+                    && (self.unsettled.extract_if(.., |(run, _)| is_resumed(run)).next().is_some()
+                        || self.running.extract_if(|_, run| is_resumed(run)).next().is_some());
+            if is_awaited {
                 self.answer(out, id, content)?;
             }
             return Ok(());

@@ -26,10 +26,11 @@ pub(crate) struct OpenAi {
 struct Chunk<'a> {
     #[serde(borrow)]
     choices: Option<Vec<Choice<'a>>>,
-    object: Lazy<'a>,
+
     model: Lazy<'a>,
     usage: Lazy<'a>,
     x_groq: Lazy<'a>,
+    message: Lazy<'a>,
     id: Lazy<'a>,
     obfuscation: Lazy<'a>,
     created: Lazy<'a>,
@@ -54,6 +55,7 @@ struct Delta<'a> {
     reasoning_details: Option<Vec<ReasoningDetail<'a>>>,
     refusal: Option<Str<'a>>,
     tool_calls: Option<Vec<ToolCall<'a>>>,
+    function_call: Option<Function<'a>>,
 }
 
 #[derive(Deserialize)]
@@ -98,8 +100,12 @@ impl OpenAi {
             (usage, error) = (usage.or(groq.usage), error.or(groq.error));
         }
         if let Some(usage) = usage {
-            self.usage =
-                Some(parse::<Usage>(usage)?.into_tokens(chunk.model.map(parse).transpose()?));
+            // Counts in a shape of their own are no reason to lose the answer.
+            let model = chunk.model.and_then(|model| parse(model).ok());
+            self.usage = parse::<Usage>(usage)
+                .ok()
+                .map(|usage| usage.into_tokens(model))
+                .or(self.usage.take());
         }
         self.has_choices |= chunk.choices.is_some();
         for choice in chunk.choices.iter().flatten().filter(|choice| choice.index.unwrap_or(0) == 0)
@@ -114,8 +120,8 @@ impl OpenAi {
             }
             error = error.or(choice.error);
         }
-        // vLLM has sent the error's members at the top.
-        if chunk.object.is_some_and(|object| object.get() == r#""error""#) {
+        // Some send the error's members at the top.
+        if chunk.choices.is_none() && chunk.message.is_some_and(is_string) {
             error = error.or(serde_json::from_str(payload)?);
         }
         error.map_or(Ok(()), |error| Err(Error::reported(&parse_owned(error)?)))
@@ -148,13 +154,20 @@ impl OpenAi {
             self.turn.content(out, content)?;
         }
         self.verdict.refusal += delta.refusal.as_deref().unwrap_or_default();
-        for call in delta.tool_calls.iter().flatten() {
-            let Some(Function { name, arguments }) = &call.function else { continue };
+        let calls = delta
+            .tool_calls
+            .iter()
+            .flatten()
+            .map(|call| (call.index, call.id.as_deref(), call.function.as_ref()));
+        for (index, id, function) in
+            calls.chain(delta.function_call.iter().map(|function| (Some(0), None, Some(function))))
+        {
+            let name = function.and_then(|function| function.name.as_deref());
             let piece = CallPiece {
-                index: call.index,
-                id: call.id.as_deref(),
-                name: name.as_deref(),
-                arguments: *arguments,
+                index,
+                id,
+                name,
+                arguments: function.and_then(|function| function.arguments),
             };
             self.turn.call(out, piece)?;
         }
@@ -171,6 +184,9 @@ impl OpenAi {
             return Err(Error::malformed("no Chat Completions chunk came before it"));
         }
         self.verdict.check()?;
+        if self.verdict.is_length() {
+            self.turn.cut_last_call(out)?;
+        }
         self.turn.end(out)?;
         self.verdict.finish(out)
     }

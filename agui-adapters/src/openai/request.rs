@@ -6,6 +6,9 @@ use agui_core::{Message, MessageId, RunInput};
 use foldhash::HashMap;
 use serde_json::{Value, json};
 
+/// These models refuse a tool call that comes back without its reasoning, and others refuse the member.
+const WANT_REASONING: [&str; 2] = ["deepseek", "kimi"];
+
 /// A message has media that Chat Completions cannot carry.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("message {message_id} has a part of the type {kind} that Chat Completions cannot carry")]
@@ -16,7 +19,8 @@ pub struct UnsupportedContent {
 
 /// The body of a streaming Chat Completions request, to which you may add your own members.
 ///
-/// Context becomes a system message. Reasoning and activities are left out. Providers refuse a
+/// Context becomes a system message. Activities are left out, and so is reasoning, except for DeepSeek
+/// and Kimi models. Providers refuse a
 /// history in which a tool call is not followed by its result, so each result is put behind its
 /// call, and a call that has none, as after Stop, is left out.
 ///
@@ -31,7 +35,10 @@ pub struct UnsupportedContent {
 /// ```
 pub fn openai_request(model: &str, input: &RunInput) -> Result<Value, UnsupportedContent> {
     let context = input.context.iter().map(|item| json!({ "role": "system", "content": format!("{}:\n{}", item.description, item.value) }));
-    let mut messages = history(&input.messages)?;
+    let mut messages = history(
+        &input.messages,
+        WANT_REASONING.iter().any(|name| model.to_lowercase().contains(name)),
+    )?;
     let instructions = messages.iter().take_while(|message| message["role"] == "system").count();
     messages.splice(instructions..instructions, context);
 
@@ -49,8 +56,8 @@ pub fn openai_request(model: &str, input: &RunInput) -> Result<Value, Unsupporte
 }
 
 /// Goes backwards, so that a call meets the nearest result even where a provider reuses ids.
-fn history(messages: &[Message]) -> Result<Vec<Value>, UnsupportedContent> {
-    let (mut reversed, mut results) = (Vec::new(), HashMap::default());
+fn history(messages: &[Message], wants_reasoning: bool) -> Result<Vec<Value>, UnsupportedContent> {
+    let (mut reversed, mut results) = (Vec::<Value>::new(), HashMap::default());
     for message in messages.iter().rev() {
         match message {
             Message::Tool(result) => {
@@ -83,6 +90,12 @@ fn history(messages: &[Message]) -> Result<Vec<Value>, UnsupportedContent> {
             // Not every provider knows the role `developer`.
             Message::System(_) | Message::Developer(_) => {
                 reversed.push(json!({ "role": "system", "content": message.text() }));
+            }
+            Message::Reasoning(reasoning) if wants_reasoning => {
+                if let Some(turn) = reversed.last_mut().filter(|turn| turn["tool_calls"].is_array())
+                {
+                    turn["reasoning_content"] = reasoning.content.as_str().into();
+                }
             }
             _ => {}
         }

@@ -121,3 +121,22 @@ fn an_error_of_the_graph_ends_the_run() {
     );
     assert_eq!(run.last()["code"], "RATE_LIMIT");
 }
+
+#[test]
+fn a_fallback_leaves_nothing_of_the_model_that_failed() {
+    let run = adapt(
+        LangChain,
+        &graph(&[
+            chunk(
+                "a",
+                "'additional_kwargs':{'refusal':'No'},'tool_call_chunks':[{'id':'c','name':'pay','args':'[1'}]",
+            ),
+            line("chat_model_error", "a", "'error':NaN"),
+            chunk("b", "'content':'NaN','score':-Infinity"),
+        ]),
+    );
+    assert_eq!(
+        (run.ending.to_string(), run.all("TEXT_MESSAGE_CONTENT", "delta")),
+        ("success".into(), vec![json!("NaN")])
+    );
+}

@@ -123,3 +123,30 @@ fn chunks_that_differ_only_in_their_text_are_read_like_any_other() {
     assert_eq!(run.transcript, ["assistant: abc\n🚀d\u{fffd}ef"]);
     assert_eq!(run.last()["message"], "No");
 }
+
+#[test]
+fn a_call_that_is_cut_for_length_is_not_left_to_run() {
+    let cut = [
+        call("'index':0,'id':'a'"),
+        call("'index':0,'function':{'name':'erase'}"),
+        "{'choices':[{'finish_reason':'length'}]}".into(),
+    ];
+    let run = adapt(OpenAi, &cut);
+    assert_eq!(
+        (run.ending.to_string(), run.all("TOOL_CALL_RESULT", "toolCallId")),
+        ("success".into(), vec![json!("a")])
+    );
+}
+
+#[test]
+fn done_does_not_undo_an_error_in_any_shape() {
+    for error in ["{'message':'x','code':503}", "{'choices':[{'finish_reason':'abort'}]}"] {
+        assert!(adapt(OpenAi, &[&delta(""), error, "[DONE]"]).error.is_some());
+    }
+    for size in 1..20 {
+        let mut adapter = agui_adapters::Adapter::new(OpenAi, agui_core::Producer::new("t", "r"));
+        adapter.push(r#"{"choices":[]}"#).unwrap();
+        b"data: {}\n\nerror: {}\n\n".chunks(size).for_each(|chunk| adapter.watch(chunk));
+        assert!(adapter.push("[DONE]").is_err());
+    }
+}

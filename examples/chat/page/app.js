@@ -21,7 +21,7 @@ async function start(view, resume = []) {
     threadId: thread.id,
     runId: crypto.randomUUID(),
     protocolVersion: "1.0",
-    messages: [...thread.messages.values()],
+    messages: [...thread.messages.values()].filter(({ role }) => role !== "activity"),
     resume,
   };
   try {

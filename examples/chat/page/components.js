@@ -63,7 +63,7 @@ function form({ title, fields }, send) {
 }
 
 /** @type {Map<string, (content: Json, send: (text: string) => void) => HTMLElement>} */
-const COMPONENTS = new Map([
+export const COMPONENTS = new Map([
   ["table", ({ columns, rows }) => table(columns, rows)],
   ["chart", chart],
   ["form", form],

@@ -3,8 +3,9 @@
 import { element, table } from "./components.js";
 
 const INLINE =
-  /`([^`\n]+)`|\*\*([^*\n]+)\*\*|\*([^*\s][^*\n]*)\*|\[([^[\]\n]+)\]\((https?:\/\/[^\s()]+)\)/g;
+  /`([^`\n]+)`|\*\*([^*\n]+)\*\*|(?<![\w*])\*([^*\s][^*\n]*)\*(?!\w)|\[([^[\]\n]+)\]\((https?:\/\/[^\s()]+)\)/g;
 const ITEM = /^\s*(?:[-*+]|\d+\.) +/;
+const CELL = /(?:`[^`]*`|[^|])+/g;
 const BLOCK_START = /^\s*(?:```|#{1,6} |>|\||[-*+] |\d+\. |$)/;
 
 /** @param {string} text @returns {HTMLElement} */
@@ -65,20 +66,22 @@ export function markdown(text) {
       );
       blocks.push(element("blockquote", {}, inline(quoted.join(" "))));
     } else if (line.startsWith("|")) {
-      const rows = take((next) => next.startsWith("|")).filter((row) => !/^[\s|:-]+$/.test(row));
-      const [columns = [], ...body] = rows.map((row) =>
-        row
-          .trim()
-          .replace(/^\||\|$/g, "")
-          .split("|")
-          .map(inline),
+      const rows = take((next) => next.startsWith("|")).filter(
+        (row, index) => index !== 1 || !/^[\s|:-]+$/.test(row),
       );
+      const [columns = [], ...body] = rows.map((row) => (row.trim().match(CELL) ?? []).map(inline));
       blocks.push(table(columns, body));
     } else if (ITEM.test(line)) {
       const start = parseInt(line);
-      const items = take((next) => ITEM.test(next)).map((item) =>
-        element("li", {}, inline(item.replace(ITEM, ""))),
-      );
+      const indent = lines[at].search(/\S/);
+      const items = [];
+      do {
+        // What is indented further belongs to the item.
+        const [first, ...inner] = take((next) => next.search(/\S/) > indent);
+        items.push(
+          element("li", {}, inline(first.replace(ITEM, "")), ...markdown(inner.join("\n"))),
+        );
+      } while (ITEM.test(lines[at] ?? ""));
       blocks.push(element(Number.isNaN(start) ? "ul" : "ol", { start }, ...items));
     } else {
       blocks.push(element("p", {}, inline(take((next) => !BLOCK_START.test(next)).join("\n"))));

@@ -5,8 +5,10 @@
 export class Thread {
   /** What is still being written, by message id. @type {Map<string, Json>} */
   open = new Map();
-  /** Each tool call with its message and its result. @type {Map<string, {call: Json, owner: Json, result?: string}>} */
+  /** The latest tool call with each id, and its message. @type {Map<string, {call: Json, owner: Json}>} */
   calls = new Map();
+  /** By call, since some providers use an id again. @type {Map<Json, string>} */
+  results = new Map();
   /** The messages to draw again. @type {Set<Json>} */
   changed = new Set();
   /** @type {Map<string, Json>} */
@@ -32,7 +34,7 @@ export class Thread {
     for (const call of message.toolCalls ?? []) this.calls.set(call.id, { call, owner: message });
     const answered = this.calls.get(message.toolCallId);
     if (answered) {
-      answered.result = message.content;
+      this.results.set(answered.call, message.content);
       this.changed.add(answered.owner);
     }
     return message;
@@ -110,8 +112,8 @@ export class Thread {
       message.metadata = { stopped: true };
       this.changed.add(message);
     }
-    for (const { owner, result } of this.calls.values())
-      if (result === undefined) this.changed.add(owner);
+    for (const { call, owner } of this.calls.values())
+      if (!this.results.has(call)) this.changed.add(owner);
     this.open.clear();
     this.running = undefined;
   }

@@ -1,6 +1,6 @@
 /** Draws a thread: only what changed, and at most once in an animation frame. */
 
-import { component, element } from "./components.js";
+import { COMPONENTS, component, element } from "./components.js";
 import { markdown } from "./markdown.js";
 
 /** @typedef {import("./stream.js").Json} Json */
@@ -71,14 +71,22 @@ export class View {
       body.replaceChildren(...markdown(content));
     }
     article.classList.toggle("stopped", message.metadata?.stopped === true);
-    for (const [index, call] of (message.toolCalls ?? []).entries())
+    /** @type {Json[]} */
+    const toolCalls = (message.toolCalls ?? []).filter(
+      (/** @type {Json} */ call) => !COMPONENTS.has(call.function.name),
+    );
+    article.hidden = content === "" && toolCalls.length === 0;
+    for (const [index, call] of toolCalls.entries())
       this.#drawCall(call, calls.children[index] ?? calls.appendChild(element("details", {})));
   }
 
   /** @param {Json} call @param {Element} details */
-  #drawCall({ id, function: { name, arguments: input } }, details) {
-    const result = this.thread.calls.get(id)?.result;
-    const isWaiting = this.thread.interrupts.some((interrupt) => interrupt.toolCallId === id);
+  #drawCall(call, details) {
+    const { name, arguments: input } = call.function;
+    const result = this.thread.results.get(call);
+    const isWaiting =
+      result === undefined &&
+      this.thread.interrupts.some((interrupt) => interrupt.toolCallId === call.id);
     const status =
       result !== undefined
         ? "Done"

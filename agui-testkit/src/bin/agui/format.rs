@@ -42,6 +42,7 @@ impl Recording {
 
     pub fn push(&mut self, chunk: &[u8]) {
         let Self { consumer, container, adapter } = self;
+        adapter.iter_mut().for_each(|adapter| adapter.watch(chunk));
         let pushed = container.push(chunk, &mut |json, _| match adapter {
             Some(adapter) => hand_over(adapter.push(json), adapter, consumer),
             None => consumer.push_json(json),
