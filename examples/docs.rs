@@ -16,6 +16,7 @@ pages! {
     adapters = "docs/adapters.md",
     components = "docs/components.md",
     conformance = "docs/conformance.md",
+    transports = "docs/transports.md",
     events = "docs/events.md",
     compact = "docs/compact.md",
 }

@@ -9,9 +9,10 @@ use http_body_util::Full;
 use reqwest::header::{
     ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION, RETRY_AFTER,
 };
-use reqwest::{Response, Url, redirect};
+use reqwest::{Method, RequestBuilder, Response, Url, redirect};
 use tokio::time::timeout;
 
+use crate::transport::Source;
 use crate::{Error, Thread, new_id};
 
 const EVENT_STREAM: &str = "text/event-stream";
@@ -27,6 +28,10 @@ pub struct Client {
     pub(crate) is_compact: bool,
     pub(crate) idle_timeout: Duration,
     pub(crate) limits: Limits,
+    #[cfg(feature = "protobuf")]
+    wants_protobuf: bool,
+    #[cfg(feature = "websocket")]
+    sockets: Option<crate::transport::websocket::Idle>,
 }
 
 impl Client {
@@ -44,7 +49,18 @@ impl Client {
             return Err(Error::Setting("URL: it must start with http:// or https://".into()));
         }
         let (headers, idle_timeout) = (HeaderMap::new(), Duration::from_secs(300));
-        Ok(Self { http, url, headers, is_compact: false, idle_timeout, limits: Limits::default() })
+        Ok(Self {
+            http,
+            url,
+            headers,
+            is_compact: false,
+            idle_timeout,
+            limits: Limits::default(),
+            #[cfg(feature = "protobuf")]
+            wants_protobuf: false,
+            #[cfg(feature = "websocket")]
+            sockets: None,
+        })
     }
 
     /// Sends this header with every request.
@@ -53,6 +69,9 @@ impl Client {
         let mut value = HeaderValue::try_from(value).map_err(|_| invalid())?;
         value.set_sensitive(true);
         self.headers.insert(HeaderName::try_from(name).map_err(|_| invalid())?, value);
+        // An open socket has the old headers.
+        #[cfg(feature = "websocket")]
+        self.sockets.iter_mut().for_each(|sockets| *sockets = Default::default());
         Ok(self)
     }
 
@@ -64,6 +83,20 @@ impl Client {
     /// Speaks the compact dialect. Events still arrive as AG-UI's.
     pub fn compact(mut self) -> Self {
         self.is_compact = true;
+        self
+    }
+
+    /// Asks for protobuf. A server that lacks it answers in SSE, which is read as well.
+    #[cfg(feature = "protobuf")]
+    pub fn protobuf(mut self) -> Self {
+        self.wants_protobuf = true;
+        self
+    }
+
+    /// Runs over a WebSocket to the same URL, and keeps it for the next run.
+    #[cfg(feature = "websocket")]
+    pub fn websocket(mut self) -> Self {
+        self.sockets = Some(Default::default());
         self
     }
 
@@ -90,30 +123,68 @@ impl Client {
         Thread::new(self.clone(), input)
     }
 
-    /// Sends the request, and returns the response if it is a stream.
-    pub(crate) async fn post(&self, json: String) -> Result<Response, Error> {
+    /// Sends a run's input.
+    pub(crate) async fn start(&self, json: String) -> Result<Source, Error> {
+        #[cfg(feature = "websocket")]
+        if let Some(idle) = &self.sockets {
+            return crate::transport::websocket::start(self, idle, json).await;
+        }
+        let accept = EVENT_STREAM;
+        #[cfg(feature = "protobuf")]
+        let accept = &*if self.wants_protobuf {
+            format!("{}, {accept}", agui_proto::MEDIA_TYPE)
+        } else {
+            accept.into()
+        };
         // reqwest cannot copy a wrapped body, and so can neither retry it nor follow a redirect with it.
         let body = reqwest::Body::wrap(Full::new(Bytes::from(json)));
         let request = self
-            .http
-            .post(self.url.clone())
+            .request(Method::POST)
             .header(CONTENT_TYPE, "application/json")
-            .header(ACCEPT, EVENT_STREAM);
-        let sent =
-            timeout(self.idle_timeout, request.headers(self.headers.clone()).body(body).send());
-        let response = sent.await.map_err(|_| Error::Idle(self.idle_timeout))??;
-        if !response.status().is_success() {
-            return Err(self.refusal(response).await);
-        }
+            .header(ACCEPT, accept);
+        let response = self.send(request.body(body)).await?;
+        let token =
+            header(&response, HeaderName::from_static("agui-resume-token")).map(String::from);
+        self.source(response, token)
+    }
+
+    pub(crate) async fn attach(&self, token: &str) -> Result<Source, Error> {
+        self.source(self.send(self.request_for_run(Method::GET, token)).await?, Some(token.into()))
+    }
+
+    fn source(&self, response: Response, token: Option<String>) -> Result<Source, Error> {
         let content_type = header(&response, CONTENT_TYPE).unwrap_or_default();
-        if !content_type
-            .split(';')
-            .next()
-            .is_some_and(|essence| essence.trim().eq_ignore_ascii_case(EVENT_STREAM))
-        {
-            return Err(Error::ContentType(content_type.into()));
+        match (
+            content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase().as_str(),
+            token,
+        ) {
+            (EVENT_STREAM, Some(token)) => Ok(Source::resumable(self.clone(), token, response)),
+            (EVENT_STREAM, None) => Ok(Source::sse(response)),
+            #[cfg(feature = "protobuf")]
+            (agui_proto::MEDIA_TYPE, _) => Ok(Source::protobuf(response, self.limits)),
+            _ => Err(Error::ContentType(content_type.into())),
         }
-        Ok(response)
+    }
+
+    pub(crate) fn request(&self, method: Method) -> RequestBuilder {
+        self.http.request(method, self.url.clone())
+    }
+
+    pub(crate) fn request_for_run(&self, method: Method, token: &str) -> RequestBuilder {
+        let mut url = self.url.clone();
+        url.query_pairs_mut().append_pair("resume", token);
+        self.http.request(method, url).header(ACCEPT, EVENT_STREAM)
+    }
+
+    /// Adds the user's headers, and makes a refusal an error.
+    pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Response, Error> {
+        let sent = timeout(self.idle_timeout, request.headers(self.headers.clone()).send());
+        let response = sent.await.map_err(|_| Error::Idle(self.idle_timeout))??;
+        if response.status().as_u16() >= 300 {
+            Err(self.refusal(response).await)
+        } else {
+            Ok(response)
+        }
     }
 
     async fn refusal(&self, mut response: Response) -> Error {

@@ -6,11 +6,14 @@ use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
 use bytes::Bytes;
-use http_body::Body;
+use futures_util::{FutureExt, StreamExt};
 use parking_lot::Mutex;
+use tokio::runtime::Handle;
+use tokio::task::JoinHandle;
 use tokio::time::{Instant, Sleep, sleep};
 
 use crate::Error;
+use crate::transport::Source;
 
 #[derive(Debug)]
 pub(crate) struct Connection {
@@ -24,7 +27,10 @@ pub(crate) struct Connection {
 
 #[derive(Debug)]
 struct Shared {
-    body: Option<reqwest::Body>,
+    source: Option<Source>,
+    /// Telling the server to stop, where leaving does not.
+    stopping: Option<JoinHandle<()>>,
+    runtime: Handle,
     reader: Option<Waker>,
 }
 
@@ -33,20 +39,27 @@ struct Shared {
 pub struct StopHandle(Weak<Mutex<Shared>>);
 
 impl StopHandle {
-    /// Closes the connection at once, which stops the agent. The run yields the events that had
+    /// Stops the agent, on any transport. The run yields the events that had
     /// already arrived, and ends without an error.
     pub fn stop(&self) {
         if let Some(shared) = self.0.upgrade() {
             let mut shared = shared.lock();
-            shared.body = None;
+            if let Some(Source { stop: Some(stop), .. }) = shared.source.take() {
+                shared.stopping = Some(shared.runtime.spawn(stop));
+            }
             shared.reader.take().into_iter().for_each(Waker::wake);
         }
     }
 }
 
 impl Connection {
-    pub fn new(body: reqwest::Body, idle_timeout: Duration) -> Self {
-        let shared = Arc::new(Mutex::new(Shared { body: Some(body), reader: None }));
+    pub fn new(source: Source, idle_timeout: Duration) -> Self {
+        let shared = Arc::new(Mutex::new(Shared {
+            source: Some(source),
+            stopping: None,
+            runtime: Handle::current(),
+            reader: None,
+        }));
         Self {
             shared,
             idle_timeout,
@@ -70,10 +83,16 @@ impl Connection {
     /// The next chunk, or `None` at a clean end.
     pub fn poll_chunk(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<Bytes>, Error>> {
         let mut shared = self.shared.lock();
-        let body = shared.body.as_mut().ok_or(Error::Stopped)?;
-        if let Poll::Ready(frame) = Pin::new(body).poll_frame(cx)? {
+        let Some(source) = &mut shared.source else {
+            if let Some(stopping) = &mut shared.stopping {
+                _ = ready!(stopping.poll_unpin(cx));
+                shared.stopping = None;
+            }
+            return Poll::Ready(Err(Error::Stopped));
+        };
+        if let Poll::Ready(chunk) = source.chunks.poll_next_unpin(cx) {
             self.is_waiting = false;
-            return Poll::Ready(Ok(frame.map(|frame| frame.into_data().unwrap_or_default())));
+            return Poll::Ready(chunk.transpose());
         }
         shared.reader = Some(cx.waker().clone());
         drop(shared);

@@ -21,6 +21,7 @@ mod connection;
 mod error;
 mod run;
 mod thread;
+mod transport;
 
 pub use reqwest;
 

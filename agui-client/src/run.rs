@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 use agui_core::outcome::TokenUsage;
 use agui_core::{Change, Consumer, Conversation, Ending, Event, RunId, Violation};
 use agui_sse::RunDecoder;
-use futures_core::{FusedStream, Stream};
+use futures_util::stream::{FusedStream, Stream};
 
 use crate::connection::Connection;
 use crate::{Error, StopHandle, Thread};
@@ -15,19 +15,19 @@ use crate::{Error, StopHandle, Thread};
 /// A run that is under way: a stream of checked events.
 ///
 /// An error is the last item. Dropping the run closes the connection, which stops the agent; the
-/// thread keeps what had arrived, with unfinished messages marked as aborted.
-#[derive(Debug)]
+/// thread keeps what had arrived, with unfinished messages marked as aborted. A resumable run goes on
+/// until it is [stopped](Self::stop), or its grace period is over.
 #[must_use = "dropping a run stops it"]
 pub struct Run<'a> {
     thread: &'a mut Thread,
     id: RunId,
+    pub(crate) resume_token: Option<String>,
     stop: StopHandle,
     stage: Stage,
     change: Change,
     usage: Vec<TokenUsage>,
 }
 
-#[derive(Debug)]
 enum Stage {
     Reading(Box<RunDecoder>, Connection),
     /// No more bytes come, for this reason if it was not a clean end.
@@ -59,7 +59,15 @@ impl<'a> Run<'a> {
     ) -> Self {
         let stop = connection.stop_handle();
         let stage = Stage::Reading(Box::new(consumer.into()), connection);
-        Self { thread, id, stop, stage, change: Change::None, usage: Vec::new() }
+        Self {
+            thread,
+            id,
+            resume_token: None,
+            stop,
+            stage,
+            change: Change::None,
+            usage: Vec::new(),
+        }
     }
 
     /// The next event, as `StreamExt::next` gives it.
@@ -91,6 +99,11 @@ impl<'a> Run<'a> {
     /// The run's id.
     pub fn id(&self) -> &RunId {
         &self.id
+    }
+
+    /// What [`Thread::attach`] needs, if the server keeps this run. Whoever has it may read and stop the run.
+    pub fn resume_token(&self) -> Option<&str> {
+        self.resume_token.as_deref()
     }
 
     /// The conversation as the last event left it.
@@ -177,6 +190,7 @@ impl Stream for Run<'_> {
                 }
                 (Ok(None), Some(connection)) => match ready!(connection.poll_chunk(cx)) {
                     Ok(Some(chunk)) => decoder.push(&chunk),
+                    Err(Error::Protocol(violation)) => decoder.push_error(violation),
                     end => this.stop_reading(end.err()),
                 },
                 (Ok(None), None) => return Poll::Ready(this.conclude().map(Err)),
@@ -192,6 +206,13 @@ impl Stream for Run<'_> {
 impl FusedStream for Run<'_> {
     fn is_terminated(&self) -> bool {
         matches!(self.stage, Stage::Ended(_))
+    }
+}
+
+/// Leaves out the token.
+impl std::fmt::Debug for Run<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Run").field("id", &self.id).finish_non_exhaustive()
     }
 }
 

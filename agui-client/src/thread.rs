@@ -5,12 +5,13 @@ use agui_core::input::{Context, Resume, Tool};
 use agui_core::message::{ToolCall, ToolMessage};
 use agui_core::outcome::Interrupt;
 use agui_core::{
-    Consumer, Conversation, Ending, Message, MessageId, Report, RunInput, ThreadId, ToJson,
+    Consumer, Conversation, Ending, Message, MessageId, Report, RunId, RunInput, ThreadId, ToJson,
     ToolCallId, compact,
 };
 use serde_json::Value;
 
 use crate::connection::Connection;
+use crate::transport::Source;
 use crate::{Client, Error, Run, new_id};
 
 /// A conversation with an agent: its messages, its state, and what the agent waits for.
@@ -63,15 +64,35 @@ impl Thread {
         };
         // The agent may have started even if the request fails, so the id is spent either way.
         self.next.run_id = new_id();
-        let response = self.client.post(body).await?;
+        let source = self.client.start(body).await?;
 
         self.next.resume = None;
         message.into_iter().for_each(|message| self.conversation.push(message));
+        Ok(self.read(source, input.run_id, consumer))
+    }
+
+    /// Follows a resumable run from its start. The thread should be as it was when that run was requested.
+    pub async fn attach(&mut self, resume_token: &str) -> Result<Run<'_>, Error> {
+        let source = self.client.attach(resume_token).await?;
+        let id = std::mem::replace(&mut self.next.run_id, new_id());
+        self.next.resume = None;
+        let consumer = if self.client.is_compact {
+            Consumer::compact(self.id(), &id)
+        } else {
+            Consumer::new()
+        };
+        Ok(self.read(source, id, consumer))
+    }
+
+    fn read(&mut self, mut source: Source, id: RunId, consumer: Consumer) -> Run<'_> {
         let consumer = consumer
             .with_limits(self.client.limits)
             .with_conversation(std::mem::take(&mut self.conversation));
-        let connection = Connection::new(response.into(), self.client.idle_timeout);
-        Ok(Run::new(self, input.run_id, consumer, connection))
+        let resume_token = source.resume_token.take();
+        let connection = Connection::new(source, self.client.idle_timeout);
+        let mut run = Run::new(self, id, consumer, connection);
+        run.resume_token = resume_token;
+        run
     }
 
     fn check(&self, input: &RunInput) -> Result<(), Error> {

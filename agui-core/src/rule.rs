@@ -236,6 +236,9 @@ rules! {
     /// An id is no longer than the reader's limit.
     IdTooLong = "limit.id-size", Should, "",
         "Use short ids.";
+    /// The checker could read the whole stream.
+    Unchecked = "limit.unchecked", Must, "",
+        "Mend the finding before it, or give the run more time.";
     /// Patches do not grow state and activities past the reader's limit.
     StateTooLarge = "limit.state-size", Should, "",
         "Keep large data out of the state.";

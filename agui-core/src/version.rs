@@ -23,3 +23,7 @@ fn parse(version: &str) -> Option<(u32, u32)> {
     let (major, minor) = version.split_once('.').filter(|_| !version.contains('+'))?;
     Some((major.parse().ok()?, minor.parse().ok()?))
 }
+
+pub(crate) fn is_newer(declared: Option<&str>) -> bool {
+    declared.and_then(parse) > parse(PROTOCOL_VERSION)
+}

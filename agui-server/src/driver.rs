@@ -116,6 +116,7 @@ fn poll_watch<T>(
 
 fn stop_reason(state: &State) -> Option<RunOutcome> {
     match state.outbox.link() {
+        _ if let Some(fault) = &state.fault => Some(RunOutcome::Failed(AgentError::from(&**fault))),
         _ if state.is_cancelled => Some(RunOutcome::Cancelled),
         Link::Disconnected => Some(RunOutcome::Disconnected),
         Link::Stalled => Some(RunOutcome::Stalled),

@@ -55,8 +55,15 @@ where
 pub struct Endpoint {
     agent: Agent,
     hook: Option<Hook>,
-    runs: Runs,
-    settings: Settings,
+    pub(crate) runs: Runs,
+    pub(crate) settings: Settings,
+    #[cfg(feature = "protobuf")]
+    offers_protobuf: bool,
+    #[cfg(feature = "resume")]
+    resumable: Option<crate::Resumable>,
+    /// The other origins that may open a WebSocket, if any may be opened.
+    #[cfg(feature = "websocket")]
+    pub(crate) websocket_origins: Option<Arc<[String]>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -74,6 +81,8 @@ pub(crate) struct Settings {
 pub(crate) enum Dialect {
     AgUi,
     Compact,
+    #[cfg(feature = "protobuf")]
+    Protobuf,
 }
 
 impl Endpoint {
@@ -97,6 +106,12 @@ impl Endpoint {
             hook: None,
             runs: Runs::new(),
             settings,
+            #[cfg(feature = "protobuf")]
+            offers_protobuf: false,
+            #[cfg(feature = "resume")]
+            resumable: None,
+            #[cfg(feature = "websocket")]
+            websocket_origins: None,
         }
     }
 
@@ -104,6 +119,29 @@ impl Endpoint {
     /// its only message, and any other members of the body as its `forwarded_props`.
     pub fn compact(mut self) -> Self {
         self.settings.dialect = Dialect::Compact;
+        self
+    }
+
+    /// Answers in protobuf when `Accept` names its media type; a wildcard gets SSE. That binding has
+    /// no heartbeats.
+    #[cfg(feature = "protobuf")]
+    pub fn protobuf(mut self) -> Self {
+        self.offers_protobuf = true;
+        self
+    }
+
+    /// Lets runs outlive their connection, and clients attach to them again. They are served as SSE.
+    #[cfg(feature = "resume")]
+    pub fn resumable(mut self, resumable: crate::Resumable) -> Self {
+        self.resumable = Some(resumable);
+        self
+    }
+
+    /// Also accepts WebSockets: from programs, from pages of this host, and from pages of
+    /// `other_origins`, such as `https://app.example`.
+    #[cfg(feature = "websocket")]
+    pub fn websocket<'a>(mut self, other_origins: impl IntoIterator<Item = &'a str>) -> Self {
+        self.websocket_origins = Some(other_origins.into_iter().map(String::from).collect());
         self
     }
 
@@ -162,7 +200,52 @@ impl Endpoint {
         self
     }
 
-    fn start(self, input: RunInput, head: Parts) -> Result<Arc<Session>, Refusal> {
+    async fn respond(
+        self,
+        head: Parts,
+        body: impl http_body::Body<Error: Into<BoxError>>,
+    ) -> Result<Response, Refusal> {
+        #[cfg(feature = "websocket")]
+        if self.websocket_origins.is_some() && crate::websocket::is_requested(&head) {
+            return crate::websocket::accept(self, head).await;
+        }
+        #[cfg(feature = "resume")]
+        if let Some(resumable) = &self.resumable
+            && let Some(token) = crate::resume::token_in(&head)
+        {
+            return resumable.answer(&self, token, &head).await;
+        }
+        let input = match select(
+            pin!(request::read_input(&head, body, &self.settings)),
+            pin!(self.runs.closed()),
+        )
+        .await
+        {
+            Either::Left((input, _)) => input?,
+            Either::Right(_) => return Err(Refusal::shutting_down()),
+        };
+        #[cfg(feature = "resume")]
+        if let Some(resumable) = &self.resumable {
+            return resumable.start(&self, input, head).await;
+        }
+        #[cfg(feature = "protobuf")]
+        if self.offers_protobuf
+            && self.settings.dialect == Dialect::AgUi
+            && request::accepts(&head, agui_proto::MEDIA_TYPE)
+        {
+            let settings = Settings {
+                dialect: Dialect::Protobuf,
+                heartbeat: schedulable(Duration::MAX),
+                ..self.settings
+            };
+            let body = Body::new(RunBody(Self { settings, ..self }.start(input, head)?));
+            return Ok((agui_sse::HEADERS, [("content-type", agui_proto::MEDIA_TYPE)], body)
+                .into_response());
+        }
+        Ok((agui_sse::HEADERS, Body::new(RunBody(self.start(input, head)?))).into_response())
+    }
+
+    pub(crate) fn start(&self, input: RunInput, head: Parts) -> Result<Arc<Session>, Refusal> {
         let session = Arc::new(Session::new(
             &input,
             request::detach(head),
@@ -174,8 +257,14 @@ impl Endpoint {
         let span =
             tracing::error_span!("run", thread_id = ?input.thread_id, run_id = ?input.run_id);
         tokio::spawn(
-            driver::drive(session.clone(), input, self.agent, self.hook, registration)
-                .instrument(span),
+            driver::drive(
+                session.clone(),
+                input,
+                self.agent.clone(),
+                self.hook.clone(),
+                registration,
+            )
+            .instrument(span),
         );
         Ok(session)
     }
@@ -202,19 +291,7 @@ where
         let endpoint = self.clone();
         Box::pin(async move {
             let (head, body) = request.into_parts();
-            let input = match select(
-                pin!(request::read_input(&head, body, &endpoint.settings)),
-                pin!(endpoint.runs.closed()),
-            )
-            .await
-            {
-                Either::Left((input, _)) => input,
-                Either::Right(_) => Err(Refusal::shutting_down()),
-            };
-            let session = input.and_then(|input| endpoint.start(input, head));
-            Ok(session
-                .map(|session| (agui_sse::HEADERS, Body::new(RunBody(session))))
-                .into_response())
+            Ok(endpoint.respond(head, body).await.into_response())
         })
     }
 }

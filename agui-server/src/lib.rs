@@ -35,9 +35,13 @@ mod outbox;
 #[cfg(feature = "adapters")]
 mod relay;
 mod request;
+#[cfg(feature = "resume")]
+mod resume;
 mod run;
 mod runs;
 mod session;
+#[cfg(feature = "websocket")]
+mod websocket;
 
 #[cfg(feature = "schema")]
 pub use self::component::Component;
@@ -48,6 +52,8 @@ pub use self::handles::{Activity, Step, Subagent, Text, ToolCall};
 pub use self::listener::{Listener, listen};
 #[cfg(feature = "adapters")]
 pub use self::relay::relay;
+#[cfg(feature = "resume")]
+pub use self::resume::Resumable;
 pub use self::run::Run;
 pub use self::runs::Runs;
 

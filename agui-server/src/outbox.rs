@@ -37,9 +37,17 @@ struct Queue {
     bytes: Vec<u8>,
     /// The reader takes the whole buffer, so an idle stream holds none. This sizes the next.
     last_len: usize,
-    compact: Option<Box<compact::Writer>>,
+    encoding: Encoding,
     max_event_size: usize,
     has_refused: bool,
+}
+
+#[derive(Debug)]
+enum Encoding {
+    Json,
+    Compact(Box<compact::Writer>),
+    #[cfg(feature = "protobuf")]
+    Protobuf,
 }
 
 impl Queue {
@@ -49,9 +57,11 @@ impl Queue {
             self.bytes.reserve(self.last_len + 256);
         }
         let start = self.bytes.len();
-        match &mut self.compact {
-            None => encode_event(event, &mut self.bytes),
-            Some(writer) => {
+        match &mut self.encoding {
+            #[cfg(feature = "protobuf")]
+            Encoding::Protobuf => agui_proto::encode_event(event, &mut self.bytes),
+            Encoding::Json => encode_event(event, &mut self.bytes),
+            Encoding::Compact(writer) => {
                 writer.push(event);
                 writer.drain().for_each(|event| encode_event(&event, &mut self.bytes));
             }
@@ -68,12 +78,17 @@ impl Queue {
 
 impl Outbox {
     pub fn new(settings: Settings, now: Instant) -> Self {
-        let compact = (settings.dialect == Dialect::Compact).then(Box::default);
+        let encoding = match settings.dialect {
+            Dialect::AgUi => Encoding::Json,
+            Dialect::Compact => Encoding::Compact(Box::default()),
+            #[cfg(feature = "protobuf")]
+            Dialect::Protobuf => Encoding::Protobuf,
+        };
         let merger = settings.merge_window.map(|window| Box::new(Merger::new(window)));
         let queue = Queue {
             bytes: Vec::new(),
             last_len: 0,
-            compact,
+            encoding,
             max_event_size: settings.limits.event_size,
             has_refused: false,
         };
@@ -174,5 +189,24 @@ impl Outbox {
             self.since = now;
             self.reader.take().into_iter().for_each(Waker::wake);
         }
+    }
+}
+
+/// The JSON of each event in a chunk of the queue's SSE.
+#[cfg(any(feature = "resume", feature = "websocket"))]
+pub(crate) fn payloads(chunk: &[u8]) -> impl Iterator<Item = &str> {
+    str::from_utf8(chunk)
+        .expect("the queue holds whole frames")
+        .split('\n')
+        .filter_map(|line| line.strip_prefix("data: "))
+}
+
+/// The JSON of an error that no run's queue can send.
+#[cfg(any(feature = "resume", feature = "websocket"))]
+pub(crate) fn error_payload(dialect: Dialect, code: &str, message: &str) -> String {
+    use agui_core::ToJson;
+    match dialect {
+        Dialect::Compact => compact::Event::from(compact::Error::new(message).code(code)).to_json(),
+        _ => Event::from(agui_core::event::RunError::new(message).code(code)).to_json(),
     }
 }

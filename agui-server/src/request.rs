@@ -101,6 +101,25 @@ pub(crate) async fn read_input(
     Ok(parse_input(json, settings)?)
 }
 
+/// Whether `Accept` names the type itself, with a quality above zero.
+#[cfg(feature = "protobuf")]
+pub(crate) fn accepts(head: &Parts, media_type: &str) -> bool {
+    let headers = head
+        .headers
+        .get_all(axum::http::header::ACCEPT)
+        .iter()
+        .filter_map(|value| value.to_str().ok());
+    headers.flat_map(|header| header.split(',')).any(|range| {
+        let mut parts = range.split(';').map(str::trim);
+        let is_zero = |part: &str| {
+            part.strip_prefix(['q', 'Q']).and_then(|rest| rest.strip_prefix('=')?.parse().ok())
+                == Some(0.0)
+        };
+        parts.next().is_some_and(|name| name.eq_ignore_ascii_case(media_type))
+            && !parts.any(is_zero)
+    })
+}
+
 /// Copies what points into the connection's read buffer, which a long run would otherwise keep alive.
 pub(crate) fn detach(mut head: Parts) -> Parts {
     for value in head.headers.values_mut() {

@@ -43,6 +43,8 @@ pub(crate) struct State {
     pub outbox: Outbox,
     pub driver: Option<Waker>,
     pub is_cancelled: bool,
+    /// The server stopped the run for this reason, which makes that a failure.
+    pub fault: Option<Box<str>>,
     /// When the agent last got its thread.
     pub resumed_at: Instant,
     /// The message that the next tool call of the agent, or of each subagent, belongs to.
@@ -83,6 +85,7 @@ impl Session {
             outbox: Outbox::new(settings, now),
             driver: None,
             is_cancelled: false,
+            fault: None,
             resumed_at: now,
             turns: HashMap::new(),
             steps: HashMap::new(),
@@ -137,6 +140,13 @@ impl Session {
 
     pub fn cancel(&self) {
         self.stop(|state| state.is_cancelled = true);
+    }
+
+    #[cfg(feature = "resume")]
+    pub fn fail(&self, fault: impl std::fmt::Display) {
+        self.stop(|state| {
+            (state.is_cancelled, state.fault) = (true, Some(fault.to_string().into()))
+        });
     }
 
     pub fn disconnect(&self) {

@@ -52,6 +52,11 @@ impl RunDecoder {
         }
     }
 
+    /// Rejects the stream after the events so far, for something that the transport found wrong.
+    pub fn push_error(&mut self, error: Violation) {
+        self.consumer.push_error(error);
+    }
+
     /// Ends the stream, which may release last updates: an event that lacks only its blank line is accepted.
     pub fn end(&mut self) {
         self.consumer.end(&self.payloads.end());

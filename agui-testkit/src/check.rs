@@ -88,6 +88,19 @@ impl Check {
         }
     }
 
+    /// Reads the bytes through `container`, which may insist on one format.
+    #[must_use]
+    pub fn with_container(mut self, container: Container) -> Self {
+        self.container = container;
+        self
+    }
+
+    /// Stops checking, with a finding that says why.
+    pub fn give_up(&mut self, why: impl fmt::Display) {
+        self.report(Rule::Unchecked, why);
+        self.is_stuck = true;
+    }
+
     /// Takes the next bytes.
     pub fn push(&mut self, chunk: &[u8]) {
         self.push_with(chunk, |_| {});
@@ -100,8 +113,9 @@ impl Check {
         }
         let first_line = self.container.line();
         let line_of = |offset: usize| Some(first_line + count_lines(&chunk[..offset]));
-        let invalid =
-            self.find_invalid_utf8(chunk).filter(|_| !self.findings.has(Rule::InvalidUtf8));
+        let invalid = self
+            .find_invalid_utf8(chunk)
+            .filter(|_| self.container.is_text() && !self.findings.has(Rule::InvalidUtf8));
         if let Some(offset) = invalid {
             self.findings.add(
                 Violation::new(Rule::InvalidUtf8, "", "a byte is no part of a character"),
@@ -118,7 +132,7 @@ impl Check {
         });
         if let Err(violation) = pushed {
             findings.add(violation, Some(container.line()), "");
-            self.is_stuck = true;
+            self.give_up("the rest of the stream cannot be read");
         } else if let Some(line) = container
             .first_carriage_return()
             .filter(|_| !checker.is_compact() && !findings.has(Rule::LineEnding))
@@ -151,7 +165,7 @@ impl Check {
         if !self.is_stuck {
             let rest = self.container.rest();
             self.checker.end(&rest);
-            let line = self.container.line();
+            let line = if self.container.is_text() { self.container.line() } else { 0 };
             self.checker
                 .drain()
                 .for_each(|violation| self.findings.add_for(violation, &rest, line));
@@ -187,11 +201,21 @@ impl Findings {
 
     #[cold]
     fn add_for(&mut self, violation: Violation, json: &str, last_line: u64) {
+        let violation = match violation.rule() {
+            Rule::InvalidJson | Rule::Truncated if json.contains("}\n{") => Violation::new(
+                Rule::UnterminatedFrame,
+                "",
+                "several events have no blank line between them",
+            )
+            .at_event(self.events),
+            _ => violation,
+        };
         match violation.event() == Some(self.events) || violation.rule() == Rule::Truncated {
             _ if violation.rule() == Rule::BrokenCharacters && self.has(Rule::InvalidUtf8) => {}
             true => self.add(
                 violation,
-                Some(last_line.saturating_sub(count_lines(json.as_bytes())).max(1)),
+                (last_line > 0)
+                    .then(|| last_line.saturating_sub(count_lines(json.as_bytes())).max(1)),
                 json,
             ),
             false => self.add(violation, None, ""),
@@ -217,7 +241,8 @@ impl Findings {
 }
 
 fn findings_in(body: &[u8]) -> (Vec<Finding>, String) {
-    let mut check = Check::new(Checker::new());
+    let mut check =
+        Check::new(Checker::new()).with_container(Container::sse(Limits::default().event_size));
     check.push(body);
     let findings = check.finish();
     let listing = findings.iter().map(|finding| format!("\n  {finding}")).collect();

@@ -27,6 +27,13 @@ enum Format {
     },
     Sse(FrameDecoder),
     Json(JsonValues),
+    Protobuf(agui_proto::Decoder),
+}
+
+impl Format {
+    fn sse(max_size: usize) -> Self {
+        Self::Sse(FrameDecoder::new().with_max_size(max_size.saturating_add("data: ".len())))
+    }
 }
 
 impl Container {
@@ -39,6 +46,23 @@ impl Container {
             is_in_line: false,
             first_carriage_return: None,
         }
+    }
+
+    /// For a body that must be SSE from its first byte.
+    pub fn sse(max_size: usize) -> Self {
+        Self { format: Format::sse(max_size), ..Self::new(max_size) }
+    }
+
+    /// For the frames of the protobuf binding, which it hands over as JSON. They have no lines.
+    pub fn protobuf(max_size: usize) -> Self {
+        Self {
+            format: Format::Protobuf(agui_proto::Decoder::new().with_max_size(max_size)),
+            ..Self::new(max_size)
+        }
+    }
+
+    pub(crate) fn is_text(&self) -> bool {
+        !matches!(self.format, Format::Protobuf(_))
     }
 
     /// The first line of an SSE body that has one.
@@ -80,17 +104,15 @@ impl Container {
                 match &seen[..] {
                     BOM | [b' ' | b'\t' | b'\r' | b'\n'] => seen.clear(),
                     [0xff, 0xfe] | [0xfe, 0xff] | [0, _] | [_, 0] => {
-                        let message = "the file is UTF-16 or binary; save it as UTF-8";
+                        let message = "the file is UTF-16 or binary; save it as UTF-8, or pass `--from protobuf`";
                         return Err(Violation::new(Rule::InvalidJson, "", message));
                     }
                     b"HTTP/" => self.format = Format::HttpHead { is_blank: false },
                     [first, _, _, _, _] => {
-                        let sse = FrameDecoder::new()
-                            .with_max_size(self.max_size.saturating_add("data: ".len()));
                         let format = if b"{[".contains(first) {
                             Format::Json(JsonValues::default())
                         } else {
-                            Format::Sse(sse)
+                            Format::sse(self.max_size)
                         };
                         let start = std::mem::take(seen);
                         self.format = format;
@@ -155,6 +177,7 @@ impl Container {
                     return Err(too_large());
                 }
             }
+            Format::Protobuf(decoder) => decoder.push(chunk, |json| each(json, 0))?,
             Format::Unknown(_) | Format::HttpHead { .. } => {}
         }
         Ok(())
@@ -167,6 +190,7 @@ impl Container {
                 decoder.unfinished().map(|frame| frame.into_data()).unwrap_or_default()
             }
             Format::Json(values) => String::from_utf8_lossy(&values.value).into(),
+            Format::Protobuf(decoder) => if decoder.is_in_frame() { "{" } else { "" }.into(),
             Format::Unknown(_) | Format::HttpHead { .. } => String::new(),
         }
     }
@@ -182,6 +206,8 @@ struct JsonValues {
     depth: usize,
     in_string: bool,
     is_escaped: bool,
+    /// The last byte of the value's first line so far, or `None` on a later line.
+    last: Option<u8>,
 }
 
 impl JsonValues {
@@ -195,6 +221,7 @@ impl JsonValues {
                     continue;
                 }
             }
+            self.last = self.last.or(self.value.is_empty().then_some(first));
             let is_object = *self.value.first().unwrap_or(&first) == b'{';
             let end = if is_object {
                 chunk.iter().position(|&byte| self.ends_object(byte))
@@ -215,7 +242,10 @@ impl JsonValues {
     }
 
     fn ends_object(&mut self, byte: u8) -> bool {
+        self.last = self.last.map(|last| if byte.is_ascii_whitespace() { last } else { byte });
         match byte {
+            // Nor must one that lacks a bracket. No pretty-printer ends a first line with a value.
+            b'\n' if self.last.take().is_some_and(|last| !b"{[,:".contains(&last)) => return true,
             // A line that is cut off in a string must not swallow the next.
             b'\n' if self.in_string => return true,
             _ if std::mem::take(&mut self.is_escaped) => {}

@@ -85,7 +85,7 @@ fn each_limit_is_reported_above_and_not_below() {
         let found = |size| {
             rules(&findings(Checker::new(), &[&stream(size).event(Event::run_error("")).build()]))
         };
-        assert_eq!((found(most), found(most + 1)), (vec![], vec![rule]));
+        assert_eq!((found(most), found(most + 1)[0]), (vec![], rule));
     }
 }
 

@@ -137,7 +137,7 @@ async fn the_mock_conforms_until_it_is_told_not_to() {
         (&["--dialect", "compact", "--error-after", "2"], &["--dialect", "compact"], &[]),
         (&["--chunk", "50", "--error-after", "3"], &[], &[]),
         (&["--cut-after", "3"], &[], &["run.truncated"]),
-        (&["--stall-after", "3"], &["--timeout", "1"], &["run.truncated"]),
+        (&["--stall-after", "3"], &["--timeout", "1"], &["limit.unchecked"]),
         (&["--replay", &saved], &["--no-probes"], &["run.id-mismatch"]),
     ] {
         let mut mock = Command::new(env!("CARGO_BIN_EXE_agui"));

@@ -2,6 +2,7 @@
 //!
 //! `cargo run --example chat` talks to a scripted model. Set `CHAT_BASE_URL`, `CHAT_MODEL` and
 //! `CHAT_API_KEY` for any OpenAI-style endpoint, and `CHAT_PORT` or `CHAT_DB` to move the rest.
+//! With `CHAT_RESUMABLE=1` an answer carries on after a reload.
 
 mod agent;
 mod model;
@@ -12,7 +13,7 @@ mod tools;
 use std::env;
 use std::sync::Arc;
 
-use agui_server::{Endpoint, Finished, RunOutcome};
+use agui_server::{Endpoint, Finished, Resumable, RunOutcome};
 use axum::extract::{Path, Request, State};
 use axum::http::{StatusCode, header};
 use axum::middleware::{self, Next};
@@ -43,6 +44,11 @@ async fn main() -> Result<(), BoxError> {
     let saver = store.clone();
     let endpoint = Endpoint::new(move |input, run| agent.clone().run(input, run))
         .on_finish(move |finished| save(saver.clone(), finished));
+
+    let endpoint = match env::var_os("CHAT_RESUMABLE") {
+        Some(_) => endpoint.resumable(Resumable::in_memory()),
+        None => endpoint,
+    };
 
     let mut app = Router::new()
         .route_service("/agent", endpoint)

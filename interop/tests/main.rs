@@ -7,6 +7,8 @@ mod gateway;
 mod nginx;
 mod official_client;
 mod pydantic_ai;
+mod redis;
+mod transports;
 
 use std::process::Stdio;
 

@@ -17,15 +17,22 @@ pub(super) struct Documents {
 
 impl Documents {
     pub fn learn(&mut self, input: &RunInput) {
-        if !std::mem::replace(&mut self.knows_state, true) {
-            self.conversation
-                .apply(&Event::state_snapshot(Conversation::from(input).state().clone()));
+        self.conversation.apply(&Event::state_snapshot(Conversation::from(input).state().clone()));
+        self.knows_state = true;
+        for message in &input.messages {
+            if let Message::Activity(activity) = message {
+                self.conversation.apply(&Event::activity_snapshot(
+                    &activity.id,
+                    &activity.activity_type,
+                    activity.content.clone(),
+                ));
+            }
         }
     }
 
     pub fn lose(&mut self, kind: &str) {
         self.knows_state &= !kind.starts_with("STATE");
-        self.has_lost_activity |= kind.starts_with("ACTIVITY");
+        self.has_lost_activity |= kind.starts_with("ACTIVITY") || kind == "MESSAGES_SNAPSHOT";
     }
 
     pub fn check(&mut self, event: &Event, run: &RunState, findings: &mut Findings) {

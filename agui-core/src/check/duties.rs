@@ -11,7 +11,6 @@ use crate::{Event, Rule, RunId, RunInput, SubagentRunId, ThreadId, ToolCallId, v
 
 #[derive(Debug, Default)]
 pub(super) struct Duties {
-    pub is_newer_peer: bool,
     requested: Option<(ThreadId, RunId)>,
     frontend_tools: HashSet<String>,
     run_ids: HashSet<(ThreadId, RunId)>,
@@ -108,9 +107,7 @@ impl Duties {
             );
         }
         let declared = started.protocol_version.as_deref();
-        let warning = version::warning(declared);
-        self.is_newer_peer = warning.is_some();
-        findings.note(warning.map_or(Ok(()), Err));
+        findings.note(version::warning(declared).map_or(Ok(()), Err));
         if declared.is_none() {
             findings.add(Rule::MissingVersion, "/protocolVersion", "the run declares no version");
         }

@@ -12,7 +12,7 @@ use self::identities::Identities;
 use self::order::Order;
 use crate::decode::{Dialect, Payloads, Severity};
 use crate::run::Chunks;
-use crate::{Event, Rule, RunInput, Violation, compact};
+use crate::{Event, Rule, RunInput, Violation, compact, version};
 
 /// Finds every fault in one stream, where a [`Consumer`](crate::Consumer) stops at the first fatal
 /// one and overlooks what it can survive.
@@ -41,6 +41,8 @@ pub struct Checker {
 
 #[derive(Debug, Default)]
 struct Judge {
+    /// What such a peer adds to the protocol is no fault.
+    is_newer_peer: bool,
     order: Order,
     duties: Duties,
     identities: Identities,
@@ -154,7 +156,11 @@ impl Checker {
             }
             return;
         }
-        self.judge.take_violations(&mut self.events, json);
+        if let Some((_, Event::RunStarted(started))) = self.events.queue.peek() {
+            self.judge.is_newer_peer = version::is_newer(started.protocol_version.as_deref());
+        }
+        self.is_in_bad_chunks |=
+            self.judge.take_violations(&mut self.events, json).ends_with("_CHUNK");
         while let Some((index, event)) = self.events.queue.peek() {
             self.judge.findings.index = index;
             if self.chunks.passes(event) {
@@ -180,14 +186,20 @@ impl Judge {
         self.documents.learn(input);
     }
 
+    /// Returns the type of the event that was lost, if one was.
     #[inline]
-    fn take_violations<E: Dialect>(&mut self, payloads: &mut Payloads<E>, json: &str) {
+    fn take_violations<'a, E: Dialect>(
+        &mut self,
+        payloads: &mut Payloads<E>,
+        json: &'a str,
+    ) -> &'a str {
+        let mut kind = "";
         if !payloads.queue.has_violations() {
-            return;
+            return kind;
         }
         for (severity, violation) in payloads.queue.take_violations() {
             if matches!(severity, Severity::Error) {
-                let kind = type_of(json);
+                kind = type_of(json);
                 self.order.lose(kind);
                 self.duties.lose();
                 self.documents.lose(kind);
@@ -196,10 +208,11 @@ impl Judge {
                 violation.rule(),
                 Rule::UnknownEvent | Rule::UnknownField | Rule::UnknownMember
             );
-            if !(is_addition && self.duties.is_newer_peer) {
+            if !(is_addition && self.is_newer_peer) {
                 self.findings.push(violation);
             }
         }
+        kind
     }
 
     #[inline]

@@ -1,6 +1,6 @@
 //! Runs the state machine on past a fault, and excuses what follows from it.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::Findings;
 use crate::run::{Item, Kind, Phase, RunState};
@@ -18,7 +18,7 @@ pub(super) struct Order {
     /// Items with a fault, about which nothing more is said.
     excused: HashSet<Item>,
     /// Starts and ends that could not be read.
-    lost: Vec<(Kind, Phase)>,
+    lost: HashMap<(Kind, Phase), usize>,
 }
 
 impl Order {
@@ -31,7 +31,14 @@ impl Order {
     pub fn advance(&mut self, event: &Event, findings: &mut Findings) -> bool {
         match self.run.advance(event) {
             Ok(()) if matches!(event, Event::RunStarted(_)) => self.reset(),
-            Ok(()) => self.has_begun = true,
+            Ok(()) => {
+                self.has_begun = true;
+                if !self.excused.is_empty()
+                    && let Some((item, Phase::Start)) = Item::of(event)
+                {
+                    self.excused.remove(&item);
+                }
+            }
             Err(violation) => return self.recover(event, violation, findings),
         }
         true
@@ -60,9 +67,7 @@ impl Order {
             "SUBAGENT" => Kind::Subagent,
             _ => return,
         };
-        if self.lost.len() < self.run.limits.open_items {
-            self.lost.push((kind, phase));
-        }
+        *self.lost.entry((kind, phase)).or_default() += 1;
     }
 
     pub fn report_once_if_late(&mut self, violation: Violation, findings: &mut Findings) {
@@ -86,9 +91,9 @@ impl Order {
 
     fn take_lost(&mut self, kind: Kind, phase: Phase) -> bool {
         self.lost
-            .iter()
-            .position(|lost| *lost == (kind, phase))
-            .map(|at| self.lost.swap_remove(at))
+            .get_mut(&(kind, phase))
+            .filter(|count| **count > 0)
+            .map(|count| *count -= 1)
             .is_some()
     }
 
@@ -129,10 +134,15 @@ impl Order {
                 if !is_explained {
                     findings.push(violation);
                 }
-                if !is_explained && (rule, phase) == (Rule::NotOpen, Phase::End) {
+                if !is_explained
+                    && (rule, phase) == (Rule::NotOpen, Phase::End)
+                    && self.run.has_open(item.kind)
+                {
                     // An end with the wrong id also leaves the right one open.
-                    self.lost
-                        .extend(self.run.has_open(item.kind).then_some((item.kind, Phase::End)));
+                    *self.lost.entry((item.kind, Phase::End)).or_default() += 1;
+                }
+                if self.excused.len() >= self.run.limits.open_items {
+                    self.excused.clear();
                 }
                 self.excused.insert(item);
             }

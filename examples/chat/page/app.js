@@ -1,7 +1,7 @@
 /** Joins the controls, the thread in the URL's fragment, and the runs. */
 
 import { element } from "./components.js";
-import { run } from "./stream.js";
+import { events, post } from "./stream.js";
 import { Thread } from "./thread.js";
 import { View, byId } from "./view.js";
 
@@ -11,8 +11,11 @@ const prompt = /** @type {HTMLTextAreaElement} */ (byId("prompt"));
 /** @type {View | undefined} */
 let current;
 
-/** @param {View} view @param {Json[]} resume */
-async function start(view, resume = []) {
+/**
+ * Starts a run, or follows one that the server has kept.
+ * @param {View} view @param {Json[]} resume @param {string | null} token
+ */
+async function start(view, resume = [], token = null) {
   const { thread } = view;
   const { signal } = (thread.running = new AbortController());
   Object.assign(thread, { interrupts: [], error: undefined, wasCutOff: false });
@@ -25,10 +28,26 @@ async function start(view, resume = []) {
     resume,
   };
   try {
-    for await (const event of run(input, signal)) {
+    const response = await (token
+      ? fetch(`agent?resume=${token}`, { signal })
+      : post(input, signal));
+    token ??= response.headers.get("agui-resume-token");
+    if (token) {
+      // A reload only leaves a resumable run, and Stop is a request of its own.
+      sessionStorage.setItem(
+        thread.id,
+        JSON.stringify({ token, messages: [...thread.messages.values()] }),
+      );
+      signal.onabort = () => {
+        sessionStorage.removeItem(thread.id);
+        void fetch(`agent?resume=${token}`, { method: "DELETE" });
+      };
+    }
+    for await (const event of events(response)) {
       thread.apply(event);
       view.update();
     }
+    sessionStorage.removeItem(thread.id);
   } catch (error) {
     if (!signal.aborted) thread.error = { message: /** @type {Error} */ (error).message };
   }
@@ -82,8 +101,14 @@ async function openThread() {
   current = undefined;
   if (!location.hash) history.replaceState(null, "", `#${crypto.randomUUID()}`);
   const id = location.hash.slice(1);
-  const saved = await (await fetch(`threads/${encodeURIComponent(id)}`)).json();
-  if (location.hash.slice(1) === id) show(new Thread(id, saved));
+  const kept = JSON.parse(sessionStorage.getItem(id) ?? "null");
+  const isKept =
+    kept && (await fetch(`agent?resume=${kept.token}`, { headers: { "last-event-id": "end" } })).ok;
+  if (!isKept) sessionStorage.removeItem(id);
+  const saved = isKept ? kept : await (await fetch(`threads/${encodeURIComponent(id)}`)).json();
+  if (location.hash.slice(1) !== id) return;
+  const view = show(new Thread(id, saved));
+  if (isKept) void start(view, [], kept.token);
   await listThreads();
 }
 

@@ -2,20 +2,18 @@
 
 /** @typedef {Record<string, any>} Json */
 
+/** @param {Json} input @param {AbortSignal} signal */
+export function post(input, signal) {
+  const headers = { "content-type": "application/json", accept: "text/event-stream" };
+  return fetch("agent", { method: "POST", headers, body: JSON.stringify(input), signal });
+}
+
 /**
  * Yields the run's events. A stream that stops before its run has ended throws.
- * @param {Json} input
- * @param {AbortSignal} signal
+ * @param {Response} response
  * @returns {AsyncGenerator<Json>}
  */
-export async function* run(input, signal) {
-  const headers = { "content-type": "application/json", accept: "text/event-stream" };
-  const response = await fetch("agent", {
-    method: "POST",
-    headers,
-    body: JSON.stringify(input),
-    signal,
-  });
+export async function* events(response) {
   if (!response.ok || !response.body) throw new Error(`The server answered ${response.status}.`);
 
   const reader = response.body.getReader();

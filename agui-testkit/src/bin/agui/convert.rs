@@ -33,8 +33,17 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<ExitCode> {
     let mut recording = Recording::new(options.from, &RunInput::new("thread", "run", []));
+    anyhow::ensure!(
+        !(options.jsonl && matches!(options.to, Dialect::Protobuf)),
+        "protobuf is not JSON Lines"
+    );
     let compact = matches!(options.to, Dialect::Compact).then(compact::Writer::new);
-    let mut output = Output { compact, is_jsonl: options.jsonl, bytes: Vec::new() };
+    let mut output = Output {
+        compact,
+        is_protobuf: matches!(options.to, Dialect::Protobuf),
+        is_jsonl: options.jsonl,
+        bytes: Vec::new(),
+    };
     options.source.for_each_chunk(|chunk| {
         recording.push(chunk);
         Ok(output.take_from(&mut recording.consumer)?)
@@ -57,6 +66,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
 
 struct Output {
     compact: Option<compact::Writer>,
+    is_protobuf: bool,
     is_jsonl: bool,
     bytes: Vec<u8>,
 }
@@ -73,6 +83,9 @@ impl Output {
     }
 
     fn write(&mut self, event: &Event) {
+        if self.is_protobuf {
+            return agui_proto::encode_event(event, &mut self.bytes);
+        }
         let Some(writer) = &mut self.compact else {
             return encode(event, self.is_jsonl, &mut self.bytes);
         };

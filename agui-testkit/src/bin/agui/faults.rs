@@ -39,13 +39,21 @@ pub fn frame(data: &str) -> Bytes {
 }
 
 impl Faults {
+    pub fn is_none(self) -> bool {
+        self.count().is_none() && self.chunk.is_none()
+    }
+
+    fn count(self) -> Option<usize> {
+        self.cut_after.or(self.stall_after).or(self.error_after)
+    }
+
     pub fn inject(self, dialect: Dialect, response: Response) -> Response {
-        let count = self.cut_after.or(self.stall_after).or(self.error_after);
+        let count = self.count();
         let is_stream = response
             .headers()
             .get(CONTENT_TYPE)
             .is_some_and(|kind| HEADERS.iter().any(|(_, value)| kind == value));
-        if !is_stream || (count.is_none() && self.chunk.is_none()) {
+        if !is_stream || self.is_none() {
             return response;
         }
         let last = async move {
@@ -54,7 +62,7 @@ impl Faults {
             match dialect {
                 _ if self.cut_after.is_some() => Err("the connection was cut on request".into()),
                 _ if self.stall_after.is_some() => std::future::pending().await,
-                Dialect::AgUi => Ok(frame(
+                Dialect::AgUi | Dialect::Protobuf => Ok(frame(
                     &Event::from(RunError::new(code.friendly_message()).code(code)).to_json(),
                 )),
                 Dialect::Compact => Ok(frame(

@@ -10,6 +10,7 @@ use crate::terminal;
 pub enum Format {
     AgUi,
     Compact,
+    Protobuf,
     /// `astream_events` of LangChain or LangGraph.
     Langchain,
     /// Chat Completions chunks.
@@ -30,13 +31,15 @@ impl Recording {
         let (thread_id, run_id) = (&input.thread_id, &input.run_id);
         let adapt = |format| Some(Adapter::new(format, Producer::new(thread_id, run_id)));
         let (consumer, adapter) = match format {
-            Format::AgUi => (Consumer::new(), None),
+            Format::AgUi | Format::Protobuf => (Consumer::new(), None),
             Format::Compact => (Consumer::compact(thread_id, run_id), None),
             Format::Langchain => (Consumer::new(), adapt(agui_adapters::Format::LangChain)),
             Format::Openai => (Consumer::new(), adapt(agui_adapters::Format::OpenAi)),
             Format::AiSdk => (Consumer::new(), adapt(agui_adapters::Format::AiSdk)),
         };
-        let container = Container::new(consumer.limits().event_size);
+        let container =
+            if matches!(format, Format::Protobuf) { Container::protobuf } else { Container::new };
+        let container = container(consumer.limits().event_size);
         Self { consumer: consumer.with_conversation(input), container, adapter }
     }
 

@@ -19,6 +19,7 @@ use std::io;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use agui_testkit::Container;
 use agui_testkit::cases::{FramingCase, ProtocolCase};
 use clap::Parser;
 
@@ -46,6 +47,20 @@ enum Command {
 enum Dialect {
     AgUi,
     Compact,
+    /// AG-UI in the protobuf binding.
+    Protobuf,
+}
+
+impl Dialect {
+    fn media_type(self) -> &'static str {
+        if matches!(self, Self::Protobuf) { agui_proto::MEDIA_TYPE } else { "text/event-stream" }
+    }
+
+    /// `text` makes the container of the other two.
+    fn container(self, text: fn(usize) -> Container) -> Container {
+        let max_size = agui_core::Limits::default().event_size;
+        if matches!(self, Self::Protobuf) { Container::protobuf(max_size) } else { text(max_size) }
+    }
 }
 
 /// An error that is the input's fault, rather than the user's or the machine's.

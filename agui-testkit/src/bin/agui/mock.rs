@@ -36,7 +36,7 @@ pub struct Options {
     /// Milliseconds between deltas.
     #[arg(long, value_name = "MS", default_value_t = 20)]
     pace: u64,
-    /// Serve this recording, unchanged, instead of the script.
+    /// Serve this recording's events instead of the script.
     #[arg(long, value_name = "FILE")]
     replay: Option<PathBuf>,
     #[command(flatten)]
@@ -50,6 +50,13 @@ pub async fn run(options: &Options) -> Result<ExitCode> {
     let endpoint = match options.dialect {
         Dialect::AgUi => endpoint,
         Dialect::Compact => endpoint.compact(),
+        Dialect::Protobuf => {
+            anyhow::ensure!(
+                options.replay.is_none() && options.faults.is_none(),
+                "--replay and the faults need SSE"
+            );
+            endpoint.protobuf()
+        }
     };
     let app = match &options.replay {
         Some(path) => {

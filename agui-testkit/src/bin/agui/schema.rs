@@ -18,7 +18,7 @@ pub struct Options {
 
 pub fn run(options: &Options) -> Result<ExitCode> {
     let schema = match options.dialect {
-        Dialect::AgUi => protocol::ag_ui(),
+        Dialect::AgUi | Dialect::Protobuf => protocol::ag_ui(),
         Dialect::Compact => protocol::compact(),
     };
     writeln!(io::stdout(), "{schema:#}")?;

@@ -44,7 +44,7 @@ impl<'a> Server<'a> {
         // Like a browser it offers compression, to see whether anything on the way takes it up.
         let defaults = [
             (CONTENT_TYPE, "application/json"),
-            (ACCEPT, "text/event-stream"),
+            (ACCEPT, options.dialect.media_type()),
             (ACCEPT_ENCODING, "gzip"),
         ];
         let mut headers = HeaderMap::from_iter(
@@ -75,9 +75,7 @@ impl<'a> Server<'a> {
                 start,
                 timeout,
             }),
-            None => bail!(BadInput(format!(
-                "the server sent no headers within {timeout:?}; a proxy may be buffering"
-            ))),
+            None => bail!(BadInput(format!("the server sent no headers within {timeout:?}"))),
         }
     }
 }
@@ -112,11 +110,12 @@ impl Exchange {
                 "the response is compressed with {other}, which was not offered"
             ))),
         };
-        let (mut arrivals, mut reads_on) = (Vec::new(), true);
+        let (mut arrivals, mut reads_on, mut closing) = (Vec::new(), true, None);
         while reads_on {
             let end = self.start + self.timeout;
-            let deadline =
-                if check.is_between_runs() { end.min(Instant::now() + CLOSING_GRACE) } else { end };
+            closing =
+                check.is_between_runs().then(|| closing.unwrap_or(Instant::now() + CLOSING_GRACE));
+            let deadline = closing.map_or(end, |closing| end.min(closing));
             let chunk =
                 with_progress(self.response.chunk(), self.start, deadline, check.events()).await;
             arrivals.push(Arrival { at: self.start.elapsed(), events: 0, deltas: 0 });
@@ -128,10 +127,10 @@ impl Exchange {
                     break;
                 }
                 None => {
-                    eprintln!(
-                        "agui: stopped reading after {:?}; --timeout sets that",
+                    check.give_up(format_args!(
+                        "the run did not end within {:?}, which --timeout sets",
                         self.timeout
-                    );
+                    ));
                     break;
                 }
                 // The checker knows whether the run was over.

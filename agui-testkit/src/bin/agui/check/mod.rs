@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use agui_core::{Checker, Rule};
-use agui_testkit::{Check, Finding};
+use agui_testkit::{Check, Container, Finding};
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
@@ -39,7 +39,7 @@ pub struct Options {
     /// Write the response's body to this file.
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
-    /// Send only the one request. The probes start up to three more runs.
+    /// Send only the one request. The probes start up to four more runs.
     #[arg(long)]
     no_probes: bool,
     /// How long one response may take.
@@ -107,10 +107,10 @@ fn check_file(options: &Options) -> Result<Checked> {
     ensure!(options.save.is_none() && options.headers.is_empty(), "--save and --header need a URL");
     let checker = match (options.dialect, &options.body) {
         (Dialect::Compact, _) => Checker::compact(),
-        (Dialect::AgUi, Some(path)) => Checker::new().with_input(&read_input(path)?),
-        (Dialect::AgUi, None) => Checker::new(),
+        (_, Some(path)) => Checker::new().with_input(&read_input(path)?),
+        (_, None) => Checker::new(),
     };
-    let mut check = Check::new(checker);
+    let mut check = Check::new(checker).with_container(options.dialect.container(Container::new));
     Source::of(&options.target).for_each_chunk(|chunk| {
         check.push(chunk);
         Ok(true)
@@ -144,6 +144,12 @@ fn write_text(
         notes.iter().flatten().try_for_each(|note| writeln!(out, "  {note}"))?;
     }
     timing.iter().try_for_each(|timing| writeln!(out, "{timing}"))?;
-    let errors = findings.iter().filter(|finding| finding.is_error()).count();
-    writeln!(out, "events: {events}, errors: {errors}, warnings: {}", findings.len() - errors)
+    let count = |is_error| {
+        findings
+            .iter()
+            .filter(|finding| finding.is_error() == is_error)
+            .map(|finding| 1 + finding.repeats)
+            .sum::<u64>()
+    };
+    writeln!(out, "events: {events}, errors: {}, warnings: {}", count(true), count(false))
 }

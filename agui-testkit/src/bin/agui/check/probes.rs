@@ -5,13 +5,13 @@ use std::io::{self, Write};
 
 use agui_core::input::Resume;
 use agui_core::{Checker, Consumer, Ending, Limits, Rule, RunInput};
-use agui_testkit::{Check, Finding};
+use agui_testkit::{Check, Container, Finding};
 use anyhow::{Context, Result};
 use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::exchange::{Server, Watch, clear_progress};
+use super::exchange::{Exchange, Server, Watch, clear_progress};
 use super::{Checked, Options, timing};
 use crate::Dialect;
 use crate::source::read_text;
@@ -24,13 +24,13 @@ pub async fn check_server(options: &Options) -> Result<Checked> {
         (Some(path), _) => serde_json::from_str(read_text(path)?.trim_start_matches('\u{feff}'))
             .with_context(|| format!("{} is not JSON", path.display()))?,
         (None, Dialect::Compact) => json!({ "message": PROMPT }),
-        (None, Dialect::AgUi) => json!({
+        (None, _) => json!({
             "threadId": new_id(), "runId": new_id(), "protocolVersion": "1.0", "state": {}, "tools": [], "context": [], "forwardedProps": {},
             "messages": [{ "id": new_id(), "role": "user", "content": PROMPT }],
         }),
     };
     let input = match options.dialect {
-        Dialect::AgUi => Some(
+        Dialect::AgUi | Dialect::Protobuf => Some(
             RunInput::from_json(&body.to_string(), &Limits::default())
                 .context("the body is not a run's input")?
                 .0,
@@ -63,14 +63,15 @@ impl Probes<'_> {
                 ..Checked::default()
             });
         }
-        let mut check = Check::new(
+        let mut check = self.check(
             self.input
                 .as_ref()
                 .map_or_else(Checker::compact, |input| Checker::new().with_input(input)),
         );
         let (content_type, encoding) =
             (exchange.header(CONTENT_TYPE), exchange.header(CONTENT_ENCODING));
-        if content_type.split(';').next().map(str::trim) != Some("text/event-stream") {
+        if content_type.split(';').next().map(str::trim) != Some(self.options.dialect.media_type())
+        {
             check.report(Rule::ContentType, format_args!("it is {content_type:?}"));
         }
         if !matches!(encoding.as_str(), "" | "identity") {
@@ -108,33 +109,63 @@ impl Probes<'_> {
         Ok(checked)
     }
 
+    fn check(&self, checker: Checker) -> Check {
+        Check::new(checker).with_container(self.options.dialect.container(Container::sse))
+    }
+
+    /// A probe's response if it is a stream, or else what became of the request.
+    async fn start(&self, body: String) -> Result<Exchange, String> {
+        match self.server.post(body).await {
+            Ok(exchange) if exchange.response.status() == 200 => Ok(exchange),
+            Ok(exchange) => Err(format!("the server answered {}", exchange.refusal().await)),
+            Err(error) => Err(format!("no answer came: {}", error.root_cause())),
+        }
+    }
+
     async fn probe(&self, first_run: Option<Consumer>, findings: &mut Vec<Finding>) -> Result<()> {
         let mut malformed = vec![("JSON that is cut off", r#"{"threadId":"#.to_owned())];
         if let Some(consumer) = first_run {
             findings.extend(self.resume(consumer).await?);
             malformed.push(("a number for `messages`", self.vary("messages", 7.into())));
-            if let Err(refusal) =
-                self.first_event(self.vary("aguiCheckUnknown", true.into())).await?
-            {
-                findings.push(Finding::new(Rule::UnknownRefused, refusal));
-            }
-            match self.first_event(self.vary("protocolVersion", "1.99".into())).await? {
-                Ok(started) if started["protocolVersion"] == "1.99" => findings
-                    .push(Finding::new(Rule::EchoedVersion, "asked for 1.99, it declares 1.99")),
-                Ok(_) => {}
-                Err(refusal) => findings.push(Finding::new(Rule::NewerRefused, refusal)),
-            }
+            findings.extend(self.additions().await?);
         }
         for (what, body) in malformed {
-            let status = self.server.post(body).await?.response.status();
-            if status.as_u16() < 400 {
-                findings.push(Finding::new(
-                    Rule::MalformedAccepted,
-                    format_args!("{what} got {status}"),
-                ));
-            }
+            let answer =
+                match self.server.post(body).await.map(|exchange| exchange.response.status()) {
+                    Ok(status) if status.as_u16() >= 400 => continue,
+                    Ok(status) => status.to_string(),
+                    Err(error) => format!("no answer: {}", error.root_cause()),
+                };
+            findings
+                .push(Finding::new(Rule::MalformedAccepted, format_args!("{what} got {answer}")));
         }
         Ok(())
+    }
+
+    async fn additions(&self) -> Result<Vec<Finding>> {
+        let unknown = self.first_event(self.vary("aguiCheckUnknown", true.into())).await?;
+        let newer = self.first_event(self.vary("protocolVersion", "1.99".into())).await?;
+        // A server that refuses the request without the addition too has another reason.
+        if (unknown.is_err() || newer.is_err())
+            && let Err(refusal) = self.first_event(self.vary("runId", new_id().into())).await?
+        {
+            eprintln!(
+                "agui: unknown fields and versions were not probed, since in a new thread {}",
+                crate::terminal::line(&refusal)
+            );
+            return Ok(Vec::new());
+        }
+        let version = match newer {
+            Ok(started) => (started["protocolVersion"] == "1.99")
+                .then(|| Finding::new(Rule::EchoedVersion, "asked for 1.99, it declares 1.99")),
+            Err(refusal) => Some(Finding::new(Rule::NewerRefused, refusal)),
+        };
+        Ok(unknown
+            .err()
+            .map(|refusal| Finding::new(Rule::UnknownRefused, refusal))
+            .into_iter()
+            .chain(version)
+            .collect())
     }
 
     /// The body with one member changed, in a thread of its own, so that the user's is left alone.
@@ -147,17 +178,17 @@ impl Probes<'_> {
 
     /// The run's start, or why there is none. Leaving then stops the run.
     async fn first_event(&self, body: String) -> Result<Result<Value, String>> {
-        let exchange = self.server.post(body).await?;
-        if exchange.response.status() != 200 {
-            return Ok(Err(format!("the server answered {}", exchange.refusal().await)));
-        }
+        let exchange = match self.start(body).await {
+            Ok(exchange) => exchange,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
         let mut first = None;
         let payload = &mut |json: &str| {
             first.get_or_insert_with(|| serde_json::from_str::<Value>(json).unwrap_or_default());
             false
         };
         exchange
-            .read(&mut Check::new(Checker::new()), Watch { save: &mut io::sink(), payload })
+            .read(&mut self.check(Checker::new()), Watch { save: &mut io::sink(), payload })
             .await?;
         Ok(first.filter(|event| event["type"] != "RUN_ERROR").ok_or("no run started".into()))
     }
@@ -174,15 +205,27 @@ impl Probes<'_> {
         input.resume =
             Some(interrupts.iter().map(|interrupt| Resume::cancelled(&interrupt.id)).collect());
 
-        let exchange = self.server.post(serde_json::to_string(&input)?).await?;
-        if exchange.response.status() != 200 {
-            return Ok(vec![Finding::new(
+        let exchange = match self.start(serde_json::to_string(&input)?).await {
+            Ok(exchange) => exchange,
+            Err(refusal) => return Ok(vec![Finding::new(Rule::ResumeRefused, refusal)]),
+        };
+        let mut check = self.check(Checker::new().with_input(&input));
+        let mut has_content = false;
+        let mut failure = None;
+        let payload = &mut |json: &str| {
+            match json.contains(r#""RUN_ERROR""#) {
+                true if !has_content => failure = Some(json.to_owned()),
+                _ => has_content |= !json.contains(r#""RUN_STARTED""#),
+            }
+            true
+        };
+        exchange.read(&mut check, Watch { save: &mut io::sink(), payload }).await?;
+        if let Some(event) = failure {
+            check.report(
                 Rule::ResumeRefused,
-                format_args!("the server answered {}", exchange.refusal().await),
-            )]);
+                format_args!("nothing came but {}", &event[..event.floor_char_boundary(200)]),
+            );
         }
-        let mut check = Check::new(Checker::new().with_input(&input));
-        exchange.read(&mut check, Watch { save: &mut io::sink(), payload: &mut |_| true }).await?;
         let errors = check.finish().into_iter().filter(Finding::is_error);
         Ok(errors
             .map(|mut finding| {

@@ -18,7 +18,10 @@ pub async fn run(
     timeout: Duration,
 ) -> Result<Result<Vec<Value>, String>> {
     let (program, arguments) = command.split_first().context("no program follows `--`")?;
-    let mut child = Command::new(program)
+    let mut command = Command::new(program);
+    #[cfg(unix)]
+    command.process_group(0);
+    let mut child = command
         .args(arguments)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
@@ -26,6 +29,8 @@ pub async fn run(
         .kill_on_drop(true)
         .spawn()
         .with_context(|| format!("cannot start {}", program.display()))?;
+    #[cfg(unix)]
+    let _group = child.id().map(Group);
     let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
     let write = async {
         // A program that does not read its task fails in some clearer way.
@@ -52,5 +57,18 @@ async fn read(pipe: Option<impl AsyncRead + Unpin>) -> io::Result<Vec<u8>> {
     match pipe.expect("it is piped").take(MAX_OUTPUT).read_to_end(&mut bytes).await? as u64 {
         MAX_OUTPUT => Err(io::Error::other(format!("it printed more than {MAX_OUTPUT} bytes"))),
         _ => Ok(bytes),
+    }
+}
+
+/// Also kills what the program started, as a script or `npx` does.
+#[cfg(unix)]
+struct Group(u32);
+
+#[cfg(unix)]
+impl Drop for Group {
+    fn drop(&mut self) {
+        use rustix::process::{Pid, Signal, kill_process_group};
+        _ = Pid::from_raw(self.0.cast_signed())
+            .map(|leader| kill_process_group(leader, Signal::KILL));
     }
 }

@@ -1,0 +1,110 @@
+//! The client and the server on each transport.
+
+mod resume_suite;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use agui_client::{Client, Error};
+use agui_core::Ending;
+use agui_server::Resumable;
+use axum::Router;
+use axum::extract::Request;
+use axum::middleware::map_request;
+
+use self::resume_suite::{ANSWER, endpoint, serve, text_of};
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_log_in_memory_passes_the_suite() {
+    resume_suite::run(Resumable::in_memory()).await;
+}
+
+#[tokio::test]
+async fn a_full_log_drops_ended_runs_and_never_leaves_a_gap() {
+    let url = serve(
+        Router::new().fallback_service(endpoint().0.resumable(Resumable::in_memory_of(4000))),
+    )
+    .await;
+    let (mut thread, mut tokens) = (Client::new(url).unwrap().thread(), Vec::new());
+    for _ in 0..3 {
+        let run = thread.send("short").await.unwrap();
+        tokens.push(run.resume_token().unwrap().to_owned());
+        assert!(run.finish().await.ending.is_success());
+    }
+    assert!(
+        matches!(thread.attach(&tokens[0]).await, Err(Error::Status { status, .. }) if status == 404)
+    );
+    assert!(matches!(
+        thread.send("endless").await.unwrap().finish().await.ending,
+        Ending::Failed(_)
+    ));
+}
+
+#[tokio::test]
+async fn protobuf_goes_only_to_those_who_name_it() {
+    let url = serve(Router::new().fallback_service(endpoint().0.protobuf())).await;
+    let proto = "application/vnd.ag-ui.event+proto";
+    for (accept, is_protobuf) in [
+        ("*/*".into(), false),
+        (format!("{proto};q=0"), false),
+        (format!("text/event-stream, {proto}; q=0.1"), true),
+    ] {
+        let request = reqwest::Client::new()
+            .post(&url)
+            .header("accept", accept)
+            .header("content-type", "application/json");
+        let response =
+            request.body(r#"{"threadId":"t","runId":"r","messages":[]}"#).send().await.unwrap();
+        assert_eq!(response.headers()["content-type"] == proto, is_protobuf);
+    }
+    for url in [url, serve(Router::new().fallback_service(endpoint().0)).await] {
+        let mut thread = Client::new(url).unwrap().protobuf().thread();
+        assert!(thread.send("short").await.unwrap().finish().await.ending.is_success());
+        assert_eq!(text_of(&thread), ANSWER.concat());
+    }
+}
+
+#[tokio::test]
+async fn one_websocket_carries_several_runs_and_a_cancel() {
+    let ((endpoint, mut outcomes), requests) = (endpoint(), Arc::new(AtomicUsize::new(0)));
+    let counter = requests.clone();
+    let count = map_request(move |request: Request| {
+        counter.fetch_add(1, Ordering::Relaxed);
+        async { request }
+    });
+    let url = serve(Router::new().fallback_service(endpoint.websocket([])).layer(count)).await;
+    let mut thread = Client::new(url).unwrap().websocket().thread();
+    for _ in 0..2 {
+        assert!(thread.send("short").await.unwrap().finish().await.ending.is_success());
+        assert_eq!(
+            (text_of(&thread), outcomes.recv().await.unwrap()),
+            (ANSWER.concat(), "Success".into())
+        );
+        let stopped = thread.send("endless").await.unwrap().stop().await;
+        assert!(matches!(stopped.cause, Some(Error::Stopped)));
+        assert_eq!(outcomes.recv().await.unwrap(), "Cancelled");
+    }
+    assert_eq!(requests.load(Ordering::Relaxed), 1);
+
+    let mut left = thread.send("endless").await.unwrap();
+    left.next().await.unwrap().unwrap();
+    drop(left);
+    assert_eq!(outcomes.recv().await.unwrap(), "Disconnected");
+}
+
+#[tokio::test]
+async fn a_websocket_is_refused_to_other_origins() {
+    let url =
+        serve(Router::new().fallback_service(endpoint().0.websocket(["https://app.example"])))
+            .await;
+    for (origin, is_allowed) in [
+        (url.trim_end_matches('/'), true),
+        ("https://app.example", true),
+        ("https://other.example", false),
+        ("null", false),
+    ] {
+        let mut thread =
+            Client::new(&url).unwrap().websocket().header("origin", origin).unwrap().thread();
+        assert_eq!(thread.send("short").await.is_ok(), is_allowed, "{origin}");
+    }
+}

@@ -1,0 +1,94 @@
+//! Length-prefixed frames.
+
+use agui_core::{Event, Limits, Rule, Violation};
+
+const HEADER_SIZE: usize = 4;
+
+/// Appends the event's frame to `out`.
+pub fn encode_event(event: &Event, out: &mut Vec<u8>) {
+    let start = out.len();
+    out.extend([0; HEADER_SIZE]);
+    crate::write::event(event, out);
+    let length = u32::try_from(out.len() - start - HEADER_SIZE).unwrap_or(u32::MAX);
+    out[start..][..HEADER_SIZE].copy_from_slice(&length.to_be_bytes());
+}
+
+/// Reads the frames of one body, in any chunks.
+#[derive(Debug)]
+pub struct Decoder {
+    max_size: usize,
+    /// A frame that began in an earlier chunk. It grows as bytes come, and not by what its header claims.
+    partial: Vec<u8>,
+    json: Vec<u8>,
+    error: Option<Violation>,
+}
+
+impl Default for Decoder {
+    fn default() -> Self {
+        Self {
+            max_size: Limits::default().event_size,
+            partial: Vec::new(),
+            json: Vec::new(),
+            error: None,
+        }
+    }
+}
+
+impl Decoder {
+    /// A decoder with the default limit on an event's size.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Refuses a frame whose header claims more than this.
+    #[must_use]
+    pub fn with_max_size(mut self, bytes: usize) -> Self {
+        self.max_size = bytes;
+        self
+    }
+
+    /// Calls `each` with the JSON of every event that `chunk` completes. An error is final.
+    pub fn push(&mut self, chunk: &[u8], each: impl FnMut(&str)) -> Result<(), Violation> {
+        if self.error.is_none() {
+            self.error = self.read(chunk, each).err();
+        }
+        self.error.clone().map_or(Ok(()), Err)
+    }
+
+    /// Whether a frame has begun and not ended. A body that ends so is truncated.
+    pub fn is_in_frame(&self) -> bool {
+        !self.partial.is_empty()
+    }
+
+    fn read(&mut self, mut chunk: &[u8], mut each: impl FnMut(&str)) -> Result<(), Violation> {
+        while !chunk.is_empty() {
+            let size = self.size_of(if self.is_in_frame() { &self.partial } else { chunk })?;
+            let taken;
+            (taken, chunk) = chunk.split_at(chunk.len().min(size - self.partial.len()));
+            if self.is_in_frame() || taken.len() < size {
+                self.partial.extend(taken);
+                if self.partial.len() == self.size_of(&self.partial)? {
+                    each(crate::read::event(&self.partial[HEADER_SIZE..], &mut self.json)?);
+                    self.partial.clear();
+                }
+            } else {
+                each(crate::read::event(&taken[HEADER_SIZE..], &mut self.json)?);
+            }
+        }
+        Ok(())
+    }
+
+    /// The size of the frame that `start` begins, or of its header until that is whole.
+    fn size_of(&self, start: &[u8]) -> Result<usize, Violation> {
+        match start.first_chunk().map_or(0, |&header| u32::from_be_bytes(header) as usize) {
+            length if length <= self.max_size => Ok(length.saturating_add(HEADER_SIZE)),
+            length => {
+                let message = format_args!(
+                    "a protobuf frame claims {length} bytes, and the limit is {}",
+                    self.max_size
+                );
+                Err(Violation::new(Rule::EventTooLarge, "", message))
+            }
+        }
+    }
+}

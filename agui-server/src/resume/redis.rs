@@ -1,0 +1,200 @@
+//! The log in Redis Streams. `docs/transports.md` has the stored format.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use redis::aio::{ConnectionManager, ConnectionManagerConfig, MultiplexedConnection};
+use redis::streams::{StreamId, StreamRangeReply, StreamReadReply};
+use redis::{AsyncConnectionConfig, Client, RedisError, cmd, pipe};
+use tokio::sync::OnceCell;
+use uuid::Uuid;
+
+use super::log::{Batch, Log, LogError, Reader, Terms};
+
+/// A recorder that has not been heard of for this long is dead.
+const LEASE: Duration = Duration::from_secs(5);
+/// Longer than a reader blocks.
+const PATIENCE: Option<Duration> = Some(Duration::from_secs(3));
+
+/// A recorder whose lease has run out adds nothing, since viewers have been told that the run failed.
+const APPEND: &str = "
+    if not redis.call('SET', KEYS[2], 1, 'XX', 'PX', ARGV[1]) then return redis.error_reply('the lease has run out') end
+    if ARGV[3] and not redis.call('XADD', KEYS[1], 'NOMKSTREAM', ARGV[3], 'frames', ARGV[4]) then return redis.error_reply('the run is gone') end
+    redis.call('PEXPIRE', KEYS[1], ARGV[2])
+    return redis.call('EXISTS', KEYS[4]) == 1 and redis.call('EXISTS', KEYS[3]) == 0";
+
+pub(super) struct Redis {
+    client: Client,
+    shared: OnceCell<ConnectionManager>,
+}
+
+struct Keys {
+    events: String,
+    lease: String,
+    stop: String,
+    watched: String,
+}
+
+impl Keys {
+    fn of(token: Uuid) -> Self {
+        let key = |name| format!("agui:v1:{{{}}}:{name}", token.simple());
+        Self {
+            events: key("events"),
+            lease: key("lease"),
+            stop: key("stop"),
+            watched: key("watched"),
+        }
+    }
+}
+
+fn millis(duration: Duration) -> u64 {
+    duration.as_millis() as u64
+}
+
+impl From<RedisError> for LogError {
+    fn from(error: RedisError) -> Self {
+        Self(format!("Redis: {error}"))
+    }
+}
+
+impl Redis {
+    pub fn new(client: Client) -> Self {
+        Self { client, shared: OnceCell::new() }
+    }
+
+    async fn shared(&self) -> Result<ConnectionManager, RedisError> {
+        let config = ConnectionManagerConfig::new()
+            .set_number_of_retries(0)
+            .set_connection_timeout(PATIENCE)
+            .set_response_timeout(PATIENCE);
+        self.shared
+            .get_or_try_init(async || {
+                ConnectionManager::new_lazy_with_config(self.client.clone(), config)
+            })
+            .await
+            .cloned()
+    }
+}
+
+#[async_trait]
+impl Log for Redis {
+    async fn create(&self, token: Uuid, terms: Terms) -> Result<(), LogError> {
+        let (keys, mut commands) = (Keys::of(token), pipe());
+        commands
+            .atomic()
+            .xadd(&keys.events, "0-1", &[("version", 1)])
+            .pexpire(&keys.events, millis(LEASE).cast_signed());
+        commands.pset_ex(&keys.lease, 1, millis(LEASE)).pset_ex(
+            &keys.watched,
+            1,
+            millis(terms.grace),
+        );
+        let mut connection = self.shared().await?;
+        // The first use after Redis has come back only finds that the old connection is gone.
+        match commands.exec_async(&mut connection).await {
+            Err(error) if error.is_io_error() && !error.is_timeout() => {
+                Ok(commands.exec_async(&mut connection).await?)
+            }
+            result => Ok(result?),
+        }
+    }
+
+    async fn append(
+        &self,
+        token: Uuid,
+        batch: Option<Batch>,
+        terms: Terms,
+    ) -> Result<bool, LogError> {
+        let (Keys { events, lease, stop, watched }, mut command) = (Keys::of(token), cmd("EVAL"));
+        let is_final = batch.as_ref().is_some_and(|batch| batch.frames.is_empty());
+        let lifetime = if is_final { terms.retention } else { terms.retention + LEASE };
+        command
+            .arg(APPEND)
+            .arg(4)
+            .arg(&[events, lease, stop, watched])
+            .arg(millis(LEASE))
+            .arg(millis(lifetime));
+        if let Some(Batch { last, frames }) = &batch {
+            command.arg(format!("{last}-{}", if is_final { 2 } else { 0 })).arg(&frames[..]);
+        }
+        Ok(command.query_async(&mut self.shared().await?).await?)
+    }
+
+    /// A read blocks its connection, so each viewer has its own.
+    async fn open(
+        &self,
+        token: Uuid,
+        terms: Terms,
+    ) -> Result<Option<(Box<dyn Reader>, u64)>, LogError> {
+        let config = AsyncConnectionConfig::new()
+            .set_connection_timeout(PATIENCE)
+            .set_response_timeout(PATIENCE);
+        let (keys, mut connection) = (
+            Keys::of(token),
+            self.client.get_multiplexed_async_connection_with_config(&config).await?,
+        );
+        let newest: StreamRangeReply = cmd("XREVRANGE")
+            .arg(&keys.events)
+            .arg(&["+", "-", "COUNT", "1"])
+            .query_async(&mut connection)
+            .await?;
+        let Some(newest) = newest.ids.first() else { return Ok(None) };
+        Ok(Some((Box::new(Cursor { connection, keys, terms }), last_id(newest)?)))
+    }
+
+    async fn stop(&self, token: Uuid, _: Terms) -> Result<bool, LogError> {
+        let keys = Keys::of(token);
+        let (exists,) = pipe()
+            .pset_ex(&keys.stop, 1, millis(2 * LEASE))
+            .ignore()
+            .exists(&keys.events)
+            .query_async(&mut self.shared().await?)
+            .await?;
+        Ok(exists)
+    }
+}
+
+fn last_id(entry: &StreamId) -> Result<u64, LogError> {
+    entry
+        .id
+        .split('-')
+        .next()
+        .and_then(|id| id.parse().ok())
+        .ok_or_else(|| LogError("an entry's id is no number".into()))
+}
+
+struct Cursor {
+    connection: MultiplexedConnection,
+    keys: Keys,
+    terms: Terms,
+}
+
+#[async_trait]
+impl Reader for Cursor {
+    async fn read(&mut self, after: u64) -> Result<Vec<Batch>, LogError> {
+        let Self { connection, keys, terms } = self;
+        let mut commands = pipe();
+        // The lease is looked at first: if it had gone by then, all that will ever come is there.
+        commands.pset_ex(&keys.watched, 1, millis(terms.grace)).ignore().exists(&keys.lease);
+        commands
+            .cmd("XREAD")
+            .arg(&["COUNT", "16", "BLOCK"])
+            .arg(millis(terms.read_wait()))
+            .arg("STREAMS")
+            .arg(&keys.events)
+            .arg(format!("{after}-1"));
+        let (is_alive, reply): (bool, Option<StreamReadReply>) =
+            commands.query_async(connection).await?;
+        let entries =
+            Vec::from_iter(reply.into_iter().flat_map(|reply| reply.keys).flat_map(|key| key.ids));
+        if entries.is_empty() && !is_alive {
+            return Err(LogError("the replica that ran the agent has gone".into()));
+        }
+        let batch = |entry: &StreamId| {
+            let frames: Vec<u8> =
+                entry.get("frames").ok_or_else(|| LogError("an entry has no frames".into()))?;
+            Ok(Batch { last: last_id(entry)?, frames: frames.into() })
+        };
+        entries.iter().map(batch).collect()
+    }
+}

@@ -1,0 +1,122 @@
+//! Resumable runs on a real Redis, with replicas in processes of their own.
+
+#[path = "../../agui-client/tests/transports/resume_suite.rs"]
+mod resume_suite;
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use agui_client::{Client, Error};
+use agui_core::{Consumer, Ending, Message, RunInput, ToJson};
+use agui_server::Resumable;
+use agui_sse::FrameDecoder;
+use futures_util::{StreamExt, stream};
+use tokio::process::{Child, Command};
+use tokio::time::{sleep, timeout};
+
+use crate::{built, spawn_server};
+
+async fn redis_on(port: u16) -> Child {
+    let mut command = Command::new("redis-server");
+    let command = command.args(["--bind", "127.0.0.1", "--save", "", "--port", &port.to_string()]);
+    let mut server = command.stdout(Stdio::null()).kill_on_drop(true).spawn().unwrap();
+    while tokio::net::TcpStream::connect(("127.0.0.1", port)).await.is_err() {
+        assert!(server.try_wait().unwrap().is_none(), "Redis did not start");
+        sleep(Duration::from_millis(10)).await;
+    }
+    server
+}
+
+async fn redis() -> (Child, u16) {
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    (redis_on(port).await, port)
+}
+
+async fn replica(port: u16) -> (Child, String) {
+    spawn_server(built("examples/replica").arg(format!("redis://127.0.0.1:{port}/"))).await
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_log_in_redis_passes_the_suite() {
+    let (_redis, port) = redis().await;
+    resume_suite::run(Resumable::redis(::redis::Client::open(("127.0.0.1", port)).unwrap())).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_thousand_runs_move_to_the_other_replica_and_lose_nothing() {
+    let (_redis, port) = redis().await;
+    let (replicas, http) = ([replica(port).await, replica(port).await], reqwest::Client::new());
+    let one_run = async |index: usize| {
+        let input = RunInput::new("t", format!("r{index}"), [Message::user("u", "10")]);
+        let request = http.post(&replicas[index % 2].1).header("content-type", "application/json");
+        let mut response = request.body(input.to_json()).send().await.unwrap();
+        let other = format!(
+            "{}?resume={}",
+            replicas[1 - index % 2].1,
+            response.headers()["agui-resume-token"].to_str().unwrap()
+        );
+        let (mut decoder, mut consumer) = (FrameDecoder::new(), Consumer::new());
+        for mut left in [index * 7 % 1300, usize::MAX] {
+            while left > 0
+                && let Some(chunk) = response.chunk().await.unwrap()
+            {
+                let mut frames = decoder.push(&chunk[..chunk.len().min(left)]);
+                while let Some(frame) = frames.next_frame().unwrap() {
+                    consumer.push_json(frame.data);
+                }
+                left = left.saturating_sub(chunk.len());
+            }
+            decoder.reconnect();
+            response = http
+                .get(&other)
+                .header("last-event-id", decoder.last_event_id())
+                .send()
+                .await
+                .unwrap();
+        }
+        let report = consumer.finish();
+        assert!(report.ending.is_success() && response.status() == 204, "{}", report.ending);
+        assert_eq!(report.conversation.messages()[0].text(), "1 2 3 4 5 6 7 8 9 10 ");
+    };
+    stream::iter(0..1000).for_each_concurrent(25, one_run).await;
+}
+
+async fn is_lost(run: agui_client::Run<'_>) -> bool {
+    timeout(Duration::from_secs(10), run.finish())
+        .await
+        .unwrap()
+        .ending
+        .to_string()
+        .ends_with("[RUN_LOST]")
+}
+
+#[tokio::test]
+async fn another_replica_stops_a_run_and_reports_its_death() {
+    let (_redis, port) = redis().await;
+    let ((mut owner, owner_url), (_other, other_url)) = (replica(port).await, replica(port).await);
+    let [mut starter, mut viewer] =
+        [owner_url, other_url].map(|url| Client::new(url).unwrap().thread());
+
+    let run = starter.send("99999").await.unwrap();
+    _ = viewer.attach(run.resume_token().unwrap()).await.unwrap().stop().await;
+    assert_eq!(run.finish().await.ending, Ending::Cancelled);
+
+    let run = starter.send("99999").await.unwrap();
+    let viewed = viewer.attach(run.resume_token().unwrap()).await.unwrap();
+    owner.kill().await.unwrap();
+    assert!(is_lost(viewed).await);
+}
+
+#[tokio::test]
+async fn without_redis_runs_fail_until_it_is_back() {
+    let (mut server, port) = redis().await;
+    let (_replica, url) = replica(port).await;
+    let mut thread = Client::new(url).unwrap().thread();
+    let run = thread.send("99999").await.unwrap();
+    server.kill().await.unwrap();
+    assert!(is_lost(run).await);
+    assert!(matches!(thread.send("1").await, Err(Error::Status { status, .. }) if status == 503));
+
+    let _server = redis_on(port).await;
+    assert!(thread.send("1").await.unwrap().finish().await.ending.is_success());
+}
