@@ -239,7 +239,11 @@ impl Endpoint {
                 ..self.settings
             };
             let body = Body::new(RunBody(Self { settings, ..self }.start(input, head)?));
-            return Ok((agui_sse::HEADERS, [("content-type", agui_proto::MEDIA_TYPE)], body)
+            return Ok((
+                agui_sse::HEADERS,
+                [("content-type", agui_proto::MEDIA_TYPE), ("vary", "accept")],
+                body,
+            )
                 .into_response());
         }
         Ok((agui_sse::HEADERS, Body::new(RunBody(self.start(input, head)?))).into_response())

@@ -196,7 +196,7 @@ impl Outbox {
 #[cfg(any(feature = "resume", feature = "websocket"))]
 pub(crate) fn payloads(chunk: &[u8]) -> impl Iterator<Item = &str> {
     str::from_utf8(chunk)
-        .expect("the queue holds whole frames")
+        .unwrap_or_default()
         .split('\n')
         .filter_map(|line| line.strip_prefix("data: "))
 }

@@ -177,6 +177,13 @@ impl Container {
                     return Err(too_large());
                 }
             }
+            Format::Protobuf(decoder) if !decoder.is_in_frame() && chunk.starts_with(b"HTTP/") => {
+                return Err(Violation::new(
+                    Rule::InvalidJson,
+                    "",
+                    "the file starts with HTTP headers; save it without `curl -i`",
+                ));
+            }
             Format::Protobuf(decoder) => decoder.push(chunk, |json| each(json, 0))?,
             Format::Unknown(_) | Format::HttpHead { .. } => {}
         }

@@ -31,7 +31,9 @@ fn main() -> ExitCode {
         Workload::load(&shell.join(path)).map_err(|error| format!("{}: {error}", path.display()))
     };
     let workloads = match options.files.iter().map(load).collect::<Result<Vec<_>, _>>() {
-        Ok(workloads) if workloads.is_empty() => Workload::built_in(),
+        Ok(workloads) if workloads.is_empty() => {
+            Workload::built_in().into_iter().chain(agui_benches::shapes::all()).collect()
+        }
         Ok(workloads) => workloads,
         Err(error) => {
             eprintln!("{error}");

@@ -108,6 +108,24 @@ async fn another_replica_stops_a_run_and_reports_its_death() {
 }
 
 #[tokio::test]
+async fn a_run_survives_the_loss_of_every_connection_to_redis() {
+    let (_redis, port) = redis().await;
+    let (_replica, url) = replica(port).await;
+    let mut thread = Client::new(url).unwrap().thread();
+    let run = thread.send("50").await.unwrap();
+    let mut admin = ::redis::Client::open(("127.0.0.1", port)).unwrap();
+    assert_eq!(
+        ::redis::cmd("CLIENT").arg(&["KILL", "TYPE", "normal"]).query(&mut admin).ok(),
+        Some(2)
+    );
+    assert!(run.finish().await.ending.is_success());
+    assert_eq!(
+        resume_suite::text_of(&thread),
+        String::from_iter((1..=50).map(|number| format!("{number} ")))
+    );
+}
+
+#[tokio::test]
 async fn without_redis_runs_fail_until_it_is_back() {
     let (mut server, port) = redis().await;
     let (_replica, url) = replica(port).await;

@@ -25,9 +25,21 @@ struct Follower {
 
 impl Source {
     pub fn resumable(client: Client, token: String, response: Response) -> Self {
-        let (stopper, request) = (client.clone(), client.request_for_run(Method::DELETE, &token));
+        let (stopper, own_token) = (client.clone(), token.clone());
+        let tell = async move {
+            for pause in BACKOFF_MS {
+                sleep(Duration::from_millis(pause)).await;
+                if !stopper
+                    .send(stopper.request_for_run(Method::DELETE, &own_token))
+                    .await
+                    .is_err_and(|error| may_pass(&error))
+                {
+                    break;
+                }
+            }
+        };
         // If this fails, the run still ends after its grace period.
-        let stop = async move { _ = timeout(STOP_PATIENCE, stopper.send(request)).await };
+        let stop = async move { _ = timeout(STOP_PATIENCE, tell).await };
         let frames = FrameDecoder::new().with_max_size(client.limits.event_size.saturating_add(64));
         let follower = Follower { client, token: token.clone(), response, frames, attempts: 0 };
         Self {
@@ -84,14 +96,14 @@ impl Follower {
                     self.response = response;
                     return Ok(());
                 }
-                Err(error @ Error::Status { status, .. })
-                    if status.is_client_error() && status != StatusCode::TOO_MANY_REQUESTS =>
-                {
-                    return Err(error);
-                }
+                Err(error) if !may_pass(&error) => return Err(error),
                 Err(error) => failure = error,
             }
         }
         Err(failure)
     }
+}
+
+fn may_pass(error: &Error) -> bool {
+    !matches!(error, Error::Status { status, .. } if status.is_client_error() && *status != StatusCode::TOO_MANY_REQUESTS)
 }

@@ -1,7 +1,9 @@
 //! Runs over a WebSocket, which is kept for the next.
 
+use std::io;
 use std::sync::Arc;
 
+use agui_core::{Rule, Violation};
 use bytes::Bytes;
 use futures_util::{FutureExt, SinkExt, StreamExt, stream};
 use reqwest::header::{
@@ -30,6 +32,8 @@ struct Running {
     /// `None` once the run has ended.
     socket: Option<Socket>,
     idle: Idle,
+    /// What ended the last batch.
+    failure: Option<Error>,
 }
 
 pub(crate) async fn start(client: &Client, idle: &Idle, json: String) -> Result<Source, Error> {
@@ -43,7 +47,8 @@ pub(crate) async fn start(client: &Client, idle: &Idle, json: String) -> Result<
     };
     socket.send(Message::text(json)).await.map_err(broken)?;
 
-    let running = Arc::new(Mutex::new(Running { socket: Some(socket), idle: idle.clone() }));
+    let running =
+        Arc::new(Mutex::new(Running { socket: Some(socket), idle: idle.clone(), failure: None }));
     let chunks = stream::try_unfold(running.clone(), async |running| {
         let chunk = running.lock().await.read().await?;
         Ok(chunk.map(|chunk| (chunk, running)))
@@ -94,23 +99,29 @@ async fn connect(client: &Client) -> Result<Socket, Error> {
 impl Running {
     /// The messages that have arrived, as SSE.
     async fn read(&mut self) -> Result<Option<Bytes>, Error> {
+        self.failure.take().map_or(Ok(()), Err)?;
         let Some(socket) = &mut self.socket else { return Ok(None) };
-        let Some(mut message) = socket.next().await.transpose().map_err(broken)? else {
-            return Ok(None);
-        };
-        let mut frames = Vec::new();
-        loop {
-            if let Message::Text(json) = &message {
-                write_frame(json, &mut frames);
-                if ends_run(json) {
-                    *self.idle.lock() = self.socket.take();
-                    break;
+        let Some(first) = socket.next().await else { return Ok(None) };
+        let (mut frames, mut next) = (Vec::new(), Some(first));
+        while let Some(message) = next.take() {
+            match message {
+                Ok(Message::Text(json)) => {
+                    write_frame(&json, &mut frames);
+                    if ends_run(&json) {
+                        *self.idle.lock() = self.socket.take();
+                        break;
+                    }
                 }
+                Ok(Message::Close(Some(close))) => {
+                    self.failure = Some(broken(
+                        io::Error::other(format!("the server closed the socket: {close:?}")).into(),
+                    ))
+                }
+                Ok(_) => {}
+                Err(error) => self.failure = Some(broken(error)),
             }
-            // After an error, the next read finds the socket closed.
-            match (frames.len() < BATCH_SIZE).then(|| socket.next().now_or_never()) {
-                Some(Some(Some(Ok(next)))) => message = next,
-                _ => break,
+            if frames.len() < BATCH_SIZE && self.failure.is_none() {
+                next = socket.next().now_or_never().flatten();
             }
         }
         Ok(Some(frames.into()))
@@ -133,5 +144,10 @@ fn ends_run(json: &str) -> bool {
 }
 
 fn broken(error: tungstenite::Error) -> Error {
-    Error::Transport(Arc::new(error))
+    match error {
+        tungstenite::Error::Capacity(error) => {
+            Violation::new(Rule::EventTooLarge, "", error).into()
+        }
+        error => Error::Transport(Arc::new(error)),
+    }
 }

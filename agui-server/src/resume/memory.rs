@@ -6,6 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep_until, timeout};
 use uuid::Uuid;
 
@@ -14,7 +15,7 @@ use super::log::{Batch, Log, LogError, Reader, Terms};
 /// About what a run and a batch cost beside their frames.
 const RUN_OVERHEAD: usize = 512;
 const BATCH_OVERHEAD: usize = 64;
-const BATCHES_IN_READ: usize = 16;
+const BATCHES_IN_READ: usize = 8;
 
 pub(super) struct Memory(Arc<Mutex<Runs>>);
 
@@ -23,6 +24,8 @@ struct Runs {
     /// The runs that have ended, by when they expire.
     ended: BTreeSet<(Instant, Uuid)>,
     room: usize,
+    /// What the runs that have ended take up.
+    reclaimable: usize,
 }
 
 struct Record {
@@ -31,19 +34,29 @@ struct Record {
     changed: Arc<Notify>,
     watched_at: Instant,
     is_stopped: bool,
+    /// Once no more will be added: when it expires, and the task that waits for that.
+    expiry: Option<(Instant, AbortHandle)>,
 }
 
 impl Memory {
     pub fn new(room: usize) -> Self {
-        Self(Arc::new(Mutex::new(Runs { by_token: HashMap::new(), ended: BTreeSet::new(), room })))
+        Self(Arc::new(Mutex::new(Runs {
+            by_token: HashMap::new(),
+            ended: BTreeSet::new(),
+            room,
+            reclaimable: 0,
+        })))
     }
 }
 
 impl Runs {
     fn reserve(&mut self, size: usize) -> Result<(), LogError> {
-        while self.room < size {
-            let (_, oldest) =
-                self.ended.pop_first().ok_or_else(|| LogError("the log is full".into()))?;
+        if self.room + self.reclaimable < size {
+            return Err(LogError("the log is full".into()));
+        }
+        while self.room < size
+            && let Some(&(_, oldest)) = self.ended.first()
+        {
             self.remove(oldest);
         }
         self.room -= size;
@@ -51,9 +64,10 @@ impl Runs {
     }
 
     fn remove(&mut self, token: Uuid) {
-        if let Some(record) = self.by_token.remove(&token) {
-            self.room += record.size;
-            record.changed.notify_waiters();
+        if let Some(Record { size, expiry: Some((at, timer)), .. }) = self.by_token.remove(&token) {
+            self.ended.remove(&(at, token));
+            (self.room, self.reclaimable) = (self.room + size, self.reclaimable - size);
+            timer.abort();
         }
     }
 
@@ -75,6 +89,7 @@ impl Log for Memory {
             changed: Arc::default(),
             watched_at: Instant::now(),
             is_stopped: false,
+            expiry: None,
         };
         runs.by_token.insert(token, record);
         Ok(())
@@ -87,30 +102,33 @@ impl Log for Memory {
         terms: Terms,
     ) -> Result<bool, LogError> {
         let mut runs = self.0.lock();
+        let is_final = batch.as_ref().is_some_and(|batch| batch.frames.is_empty());
         let size = batch
             .as_ref()
-            .filter(|batch| !batch.frames.is_empty())
+            .filter(|_| !is_final)
             .map_or(0, |batch| batch.frames.len() + BATCH_OVERHEAD);
-        runs.get(token)?;
-        runs.reserve(size).inspect_err(|_| runs.remove(token))?;
-        if batch.as_ref().is_some_and(|batch| batch.frames.is_empty()) {
-            let (expiry, log) = (Instant::now() + terms.retention, Arc::downgrade(&self.0));
-            runs.ended.insert((expiry, token));
-            tokio::spawn(async move {
-                sleep_until(expiry).await;
-                let Some(log) = log.upgrade() else { return };
-                let mut runs = log.lock();
-                runs.ended.remove(&(expiry, token));
-                runs.remove(token);
-            });
-        }
+        let reserved = runs.reserve(size);
         let record = runs.get(token)?;
         if let Some(batch) = batch {
-            record.size += size;
-            record.batches.push(batch);
+            if reserved.is_ok() {
+                record.size += size;
+                record.batches.push(batch);
+            }
             record.changed.notify_waiters();
         }
-        Ok(!record.is_stopped && record.watched_at.elapsed() < terms.grace)
+        let is_wanted = !record.is_stopped && record.watched_at.elapsed() < terms.grace;
+        if is_final || reserved.is_err() {
+            let (at, log, size) =
+                (Instant::now() + terms.retention, Arc::downgrade(&self.0), record.size);
+            let timer = tokio::spawn(async move {
+                sleep_until(at).await;
+                log.upgrade().into_iter().for_each(|runs| runs.lock().remove(token));
+            });
+            record.expiry = Some((at, timer.abort_handle()));
+            runs.ended.insert((at, token));
+            runs.reclaimable += size;
+        }
+        reserved.map(|()| is_wanted)
     }
 
     async fn open(
@@ -147,6 +165,9 @@ impl Reader for Cursor {
             let seen = record
                 .batches
                 .partition_point(|batch| batch.last <= after && !batch.frames.is_empty());
+            if seen == record.batches.len() && record.expiry.is_some() {
+                return Err(LogError("the log had no room for the rest".into()));
+            }
             record.batches[seen..].iter().take(BATCHES_IN_READ).cloned().collect()
         };
         if batches.is_empty() {

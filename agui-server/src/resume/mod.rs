@@ -86,6 +86,8 @@ impl Resumable {
     ) -> Result<Response, Refusal> {
         let token = Uuid::new_v4();
         self.log.create(token, self.terms).await?;
+        // Nothing may fail once the agent runs, or the client would have no token to stop it with.
+        let (reader, _) = self.log.open(token, self.terms).await?.ok_or_else(unknown)?;
         let run = match endpoint.start(input, head) {
             Ok(session) => RunBody(session),
             Err(refusal) => {
@@ -96,7 +98,6 @@ impl Resumable {
             }
         };
         tokio::spawn(recorder::record(run, token, self.clone()));
-        let (reader, _) = self.log.open(token, self.terms).await?.ok_or_else(unknown)?;
         Ok(([(TOKEN_HEADER, token.simple().to_string())], viewer::respond(reader, 0, endpoint))
             .into_response())
     }

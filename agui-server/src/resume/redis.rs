@@ -3,13 +3,15 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use redis::aio::{ConnectionManager, ConnectionManagerConfig, MultiplexedConnection};
 use redis::streams::{StreamId, StreamRangeReply, StreamReadReply};
-use redis::{AsyncConnectionConfig, Client, RedisError, cmd, pipe};
+use redis::{AsyncConnectionConfig, Client, FromRedisValue, Pipeline, RedisError, cmd, pipe};
 use tokio::sync::OnceCell;
 use uuid::Uuid;
 
 use super::log::{Batch, Log, LogError, Reader, Terms};
+use crate::outbox::payloads;
 
 /// A recorder that has not been heard of for this long is dead.
 const LEASE: Duration = Duration::from_secs(5);
@@ -17,11 +19,15 @@ const LEASE: Duration = Duration::from_secs(5);
 const PATIENCE: Option<Duration> = Some(Duration::from_secs(3));
 
 /// A recorder whose lease has run out adds nothing, since viewers have been told that the run failed.
+/// Sending the same batch again adds nothing either.
 const APPEND: &str = "
     if not redis.call('SET', KEYS[2], 1, 'XX', 'PX', ARGV[1]) then return redis.error_reply('the lease has run out') end
-    if ARGV[3] and not redis.call('XADD', KEYS[1], 'NOMKSTREAM', ARGV[3], 'frames', ARGV[4]) then return redis.error_reply('the run is gone') end
+    local is_new = ARGV[3] and #redis.call('XRANGE', KEYS[1], ARGV[3], ARGV[3]) == 0
+    if is_new and not redis.call('XADD', KEYS[1], 'NOMKSTREAM', ARGV[3], 'frames', ARGV[4]) then return redis.error_reply('the run is gone') end
     redis.call('PEXPIRE', KEYS[1], ARGV[2])
     return redis.call('EXISTS', KEYS[4]) == 1 and redis.call('EXISTS', KEYS[3]) == 0";
+
+const STOP: &str = "return redis.call('EXISTS', KEYS[1]) == 1 and redis.call('SET', KEYS[2], 1, 'PX', ARGV[1]) and 1";
 
 pub(super) struct Redis {
     client: Client,
@@ -62,6 +68,17 @@ impl Redis {
         Self { client, shared: OnceCell::new() }
     }
 
+    /// Tries twice, since the first use of a connection that has gone only finds that out.
+    async fn query<T: FromRedisValue>(&self, commands: &Pipeline) -> Result<T, RedisError> {
+        let mut connection = self.shared().await?;
+        match commands.query_async(&mut connection).await {
+            Err(error) if error.is_io_error() && !error.is_timeout() => {
+                commands.query_async(&mut connection).await
+            }
+            result => result,
+        }
+    }
+
     async fn shared(&self) -> Result<ConnectionManager, RedisError> {
         let config = ConnectionManagerConfig::new()
             .set_number_of_retries(0)
@@ -89,14 +106,7 @@ impl Log for Redis {
             1,
             millis(terms.grace),
         );
-        let mut connection = self.shared().await?;
-        // The first use after Redis has come back only finds that the old connection is gone.
-        match commands.exec_async(&mut connection).await {
-            Err(error) if error.is_io_error() && !error.is_timeout() => {
-                Ok(commands.exec_async(&mut connection).await?)
-            }
-            result => Ok(result?),
-        }
+        Ok(self.query(&commands).await?)
     }
 
     async fn append(
@@ -117,7 +127,8 @@ impl Log for Redis {
         if let Some(Batch { last, frames }) = &batch {
             command.arg(format!("{last}-{}", if is_final { 2 } else { 0 })).arg(&frames[..]);
         }
-        Ok(command.query_async(&mut self.shared().await?).await?)
+        let (is_wanted,) = self.query(pipe().add_command(command)).await?;
+        Ok(is_wanted)
     }
 
     /// A read blocks its connection, so each viewer has its own.
@@ -126,32 +137,50 @@ impl Log for Redis {
         token: Uuid,
         terms: Terms,
     ) -> Result<Option<(Box<dyn Reader>, u64)>, LogError> {
-        let config = AsyncConnectionConfig::new()
-            .set_connection_timeout(PATIENCE)
-            .set_response_timeout(PATIENCE);
-        let (keys, mut connection) = (
-            Keys::of(token),
-            self.client.get_multiplexed_async_connection_with_config(&config).await?,
-        );
-        let newest: StreamRangeReply = cmd("XREVRANGE")
-            .arg(&keys.events)
-            .arg(&["+", "-", "COUNT", "1"])
-            .query_async(&mut connection)
-            .await?;
-        let Some(newest) = newest.ids.first() else { return Ok(None) };
-        Ok(Some((Box::new(Cursor { connection, keys, terms }), last_id(newest)?)))
+        let (keys, mut connection) = (Keys::of(token), connect(&self.client).await?);
+        let Some(newest) = newest(&keys, &mut connection).await? else { return Ok(None) };
+        Ok(Some((
+            Box::new(Cursor { client: self.client.clone(), connection, keys, terms }),
+            last_id(&newest)?,
+        )))
     }
 
     async fn stop(&self, token: Uuid, _: Terms) -> Result<bool, LogError> {
-        let keys = Keys::of(token);
-        let (exists,) = pipe()
-            .pset_ex(&keys.stop, 1, millis(2 * LEASE))
-            .ignore()
-            .exists(&keys.events)
-            .query_async(&mut self.shared().await?)
+        let Keys { events, stop, .. } = Keys::of(token);
+        let (exists,) = self
+            .query(pipe().cmd("EVAL").arg(STOP).arg(2).arg(&[events, stop]).arg(millis(2 * LEASE)))
             .await?;
         Ok(exists)
     }
+}
+
+async fn connect(client: &Client) -> Result<MultiplexedConnection, RedisError> {
+    let config = AsyncConnectionConfig::new()
+        .set_connection_timeout(PATIENCE)
+        .set_response_timeout(PATIENCE);
+    client.get_multiplexed_async_connection_with_config(&config).await
+}
+
+async fn newest(
+    keys: &Keys,
+    connection: &mut MultiplexedConnection,
+) -> Result<Option<StreamId>, RedisError> {
+    let mut reply: StreamRangeReply = cmd("XREVRANGE")
+        .arg(&keys.events)
+        .arg(&["+", "-", "COUNT", "1"])
+        .query_async(connection)
+        .await?;
+    Ok(reply.ids.pop())
+}
+
+/// Whether the entry's last event is a run's last, in either dialect.
+fn ends_run(entry: &StreamId) -> bool {
+    let frames: Vec<u8> = entry.get("frames").unwrap_or_default();
+    let last: serde_json::Value = payloads(&frames)
+        .last()
+        .and_then(|json| serde_json::from_str(json).ok())
+        .unwrap_or_default();
+    matches!(last["type"].as_str(), Some("RUN_FINISHED" | "RUN_ERROR" | "finish" | "error"))
 }
 
 fn last_id(entry: &StreamId) -> Result<u64, LogError> {
@@ -164,6 +193,7 @@ fn last_id(entry: &StreamId) -> Result<u64, LogError> {
 }
 
 struct Cursor {
+    client: Client,
     connection: MultiplexedConnection,
     keys: Keys,
     terms: Terms,
@@ -172,23 +202,33 @@ struct Cursor {
 #[async_trait]
 impl Reader for Cursor {
     async fn read(&mut self, after: u64) -> Result<Vec<Batch>, LogError> {
-        let Self { connection, keys, terms } = self;
+        let Self { client, connection, keys, terms } = self;
         let mut commands = pipe();
         // The lease is looked at first: if it had gone by then, all that will ever come is there.
         commands.pset_ex(&keys.watched, 1, millis(terms.grace)).ignore().exists(&keys.lease);
         commands
             .cmd("XREAD")
-            .arg(&["COUNT", "16", "BLOCK"])
+            .arg(&["COUNT", "8", "BLOCK"])
             .arg(millis(terms.read_wait()))
             .arg("STREAMS")
             .arg(&keys.events)
             .arg(format!("{after}-1"));
         let (is_alive, reply): (bool, Option<StreamReadReply>) =
-            commands.query_async(connection).await?;
+            match commands.query_async(connection).await {
+                Err(error) if error.is_io_error() && !error.is_timeout() => {
+                    *connection = connect(client).await?;
+                    commands.query_async(connection).await?
+                }
+                result => result?,
+            };
         let entries =
             Vec::from_iter(reply.into_iter().flat_map(|reply| reply.keys).flat_map(|key| key.ids));
         if entries.is_empty() && !is_alive {
-            return Err(LogError("the replica that ran the agent has gone".into()));
+            // A replica that died in its finish hook had said all that there was to say.
+            return match newest(keys, connection).await?.filter(ends_run) {
+                Some(_) => Ok(vec![Batch { last: after, frames: Bytes::new() }]),
+                None => Err(LogError("the replica that ran the agent has gone".into())),
+            };
         }
         let batch = |entry: &StreamId| {
             let frames: Vec<u8> =

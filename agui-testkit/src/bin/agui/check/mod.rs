@@ -28,7 +28,7 @@ pub struct Options {
     #[arg(value_name = "FILE|URL")]
     target: String,
     /// What it speaks.
-    #[arg(long, alias = "from", value_enum, default_value = "ag-ui")]
+    #[arg(long, visible_alias = "from", value_enum, default_value = "ag-ui")]
     dialect: Dialect,
     /// The request to send to a URL, or that a file answers.
     #[arg(long, alias = "input", value_name = "FILE")]

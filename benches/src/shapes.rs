@@ -1,0 +1,103 @@
+//! Seeded workloads that are not a plain text answer.
+
+use agui_core::{Event, ToJson};
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+use crate::workload::Workload;
+
+const ID: &str = "01a2d530-d538-7137-80c0-9e49d7f66d17";
+
+fn frame(json: impl std::fmt::Display) -> String {
+    format!("data: {json}\n\n")
+}
+
+fn frames(events: impl IntoIterator<Item = Event>) -> String {
+    events.into_iter().map(|event| frame(event.to_json())).collect()
+}
+
+fn run(inside: &str) -> String {
+    frames([Event::run_started("thread", "run")])
+        + inside
+        + &frames([Event::run_finished("thread", "run")])
+}
+
+fn answer(deltas: impl Iterator<Item = String>) -> String {
+    let deltas = deltas.map(|delta| Event::text_message_content(ID, delta));
+    run(&frames(
+        [Event::text_message_start(ID)]
+            .into_iter()
+            .chain(deltas)
+            .chain([Event::text_message_end(ID)]),
+    ))
+}
+
+fn word(rng: &mut Rng) -> String {
+    std::iter::once(' ').chain((0..rng.usize(1..9)).map(|_| rng.lowercase())).collect()
+}
+
+fn rows(count: usize, rng: &mut Rng) -> Value {
+    (0..count).map(|id| json!({"id": id, "name": word(rng), "done": rng.bool(), "tags": [word(rng), word(rng)]})).collect()
+}
+
+/// Each is named for what it stresses.
+pub fn all() -> Vec<Workload> {
+    let rng = &mut Rng::with_seed(8);
+    let words = answer((0..3000).map(|_| word(rng)));
+    let chinese =
+        answer((0..3000).map(|_| (0..rng.usize(1..4)).map(|_| rng.char('一'..='龥')).collect()));
+    let escaped = chinese
+        .chars()
+        .map(
+            |next| {
+                if next.is_ascii() { next.into() } else { format!("\\u{:04x}", u32::from(next)) }
+            },
+        )
+        .collect();
+    let code = answer((0..3000).map(|_| format!("\n\t\"{}\\n\"", word(rng))));
+    let large = answer((0..20).map(|_| (0..7000).map(|_| word(rng)).collect()));
+
+    let origin =
+        json!({"event": "on_chat_model_stream", "run_id": ID, "metadata": {"path": rows(14, rng)}});
+    let raw_delta = |delta| {
+        frame(format!(
+            r#"{{"type":"TEXT_MESSAGE_CONTENT","rawEvent":{{"chunk":"{delta}","origin":{origin}}},"messageId":"{ID}","delta":"{delta}"}}"#
+        ))
+    };
+    let raw: String = (0..500).map(|_| raw_delta(word(rng))).collect();
+    let raw = run(&(frames([Event::text_message_start(ID)])
+        + &raw
+        + &frames([Event::text_message_end(ID)])));
+
+    let calls = || (0..4).map(|call| format!("call_{call}{}", &ID[..20]));
+    let arguments = calls().cycle().take(3000).map(|id| Event::tool_call_args(id, word(rng)));
+    let tools = calls()
+        .map(|id| Event::tool_call_start(id, "search"))
+        .chain(arguments)
+        .chain(calls().map(Event::tool_call_end));
+    let tools = run(&frames(tools));
+
+    let snapshot = frames([Event::state_snapshot(json!({"rows": rows(15_000, rng)}))]);
+    let patch = |row| {
+        frame(
+            json!({"type": "STATE_DELTA", "delta": [{"op": "replace", "path": format!("/rows/{row}/done"), "value": true}]}),
+        )
+    };
+    let patches = frames([Event::state_snapshot(json!({"rows": rows(1000, rng)}))])
+        + &String::from_iter((0..1000).map(patch));
+
+    let shapes = [
+        ("raw-events", raw),
+        ("chinese", chinese),
+        ("chinese-escaped", escaped),
+        ("code", code),
+        ("tool-calls", tools),
+        ("ten-events", answer((0..6).map(|_| word(rng)))),
+        ("snapshot-1MB", run(&snapshot)),
+        ("patches", run(&patches)),
+        ("events-40KB", large),
+        ("comments", run(&": keep-alive\n\n".repeat(3000))),
+        ("crlf", words.replace('\n', "\r\n")),
+    ];
+    shapes.map(|(name, body)| Workload { name: name.into(), body: body.into() }).into()
+}
