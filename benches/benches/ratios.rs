@@ -47,6 +47,10 @@ fn main() -> ExitCode {
             let events = agui_sse::FrameDecoder::new().read(&workload.body[..]).count();
             for &cut in job.cuts {
                 let chunks = workload.chunks(cut);
+                // Some peers read an event again at each chunk, and would take hours.
+                if chunks.len() > 1000 * events {
+                    continue;
+                }
                 let row = Row { job: job.name, workload: &workload.name, cut, events };
                 all_agree &= options.report(&row, (job.contestants)(&chunks));
             }

@@ -97,7 +97,7 @@ pub fn race(contestants: &mut [Contestant<'_>]) -> Vec<Duration> {
     let mut samples = vec![Vec::new(); contestants.len()];
     let start = Instant::now();
     // A race with a very slow contestant stops early.
-    for _ in (0..ROUNDS).take_while(|&round| round < 5 || start.elapsed() < Duration::from_secs(5))
+    for _ in (0..ROUNDS).take_while(|&round| round < 5 || start.elapsed() < Duration::from_secs(1))
     {
         for ((contestant, &repeats), samples) in
             contestants.iter_mut().zip(&repeats).zip(&mut samples)

@@ -17,7 +17,8 @@ fn frames(body: &[u8], size: usize) -> Vec<[String; 3]> {
 libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     let [whole, bytes, pieces] = agui_fuzz::chunk_sizes(body).map(|size| frames(body, size));
     assert!(whole == bytes && whole == pieces);
-    for read in whole {
+    // The encoder refuses empty data.
+    for read in whole.into_iter().filter(|frame| !frame[1].is_empty()) {
         let (mut frame, mut written) = (Frame::new(&read[1]), Vec::new());
         (frame.event, frame.id) = (&read[0], &read[2]);
         encode_frame(frame, &mut written).unwrap();
