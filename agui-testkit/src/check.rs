@@ -208,6 +208,11 @@ impl Findings {
                 "several events have no blank line between them",
             )
             .at_event(self.events),
+            Rule::Truncated if self.events == 0 && json.is_empty() => Violation::new(
+                Rule::Truncated,
+                "",
+                "no event was found; expected SSE `data:` lines, or JSON from the first line on",
+            ),
             _ => violation,
         };
         match violation.event() == Some(self.events) || violation.rule() == Rule::Truncated {

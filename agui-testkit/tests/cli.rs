@@ -157,3 +157,35 @@ async fn the_mock_shows_text_a_tool_call_and_a_component_in_both_dialects() {
         assert_eq!(roles, ["user", "assistant", "tool", "activity", "assistant"]);
     }
 }
+
+#[test]
+fn convert_translates_as_it_reads_and_ends_a_cut_stream_with_an_error() {
+    let mut child = Command::new(env!("CARGO_BIN_EXE_agui"))
+        .args(["convert", "-", "--from", "openai", "--to", "compact", "--jsonl"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let mut stdin = child.stdin.take().unwrap();
+    stdin.write_all(sse(&[json!({"choices": [{"delta": {"content": "Hi"}}]})]).as_bytes()).unwrap();
+    let mut events = BufReader::new(child.stdout.take().unwrap())
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+    assert_eq!(events.next().unwrap()["delta"], "Hi");
+    drop(stdin);
+    assert_eq!(events.next().unwrap()["code"], "MODEL_ERROR");
+    assert_eq!(child.wait().unwrap().code(), Some(1));
+}
+
+#[test]
+fn protobuf_gets_the_verdict_of_its_json() {
+    let mut body = Vec::new();
+    run().into_iter().for_each(|event| {
+        agui_proto::encode_event(&serde_json::from_value(event).unwrap(), &mut body)
+    });
+    assert_eq!(replay(&["--from", "protobuf", "--chunk", "3"], &body), replay(&[], sse(&run())));
+    let cut = [&body[..], &[0, 0]].concat();
+    assert_eq!(replay(&["--from", "protobuf"], &cut).1["outcome"], "truncated");
+    assert!(agui(&["check", "-", "--from", "protobuf"], &cut).1.contains("[run.truncated]"));
+}

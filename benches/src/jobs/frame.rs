@@ -1,6 +1,7 @@
 //! Bytes to frames. The answer is each frame's data.
 
 use std::convert::Infallible;
+use std::hint::black_box;
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 
@@ -78,4 +79,14 @@ pub fn drain<S: Stream>(stream: S, mut each: impl FnMut(S::Item)) {
             Poll::Pending => {}
         }
     }
+}
+
+/// Framing beside the least that it must do: find each line's end, and validate the UTF-8.
+pub fn floor(chunks: &[Bytes]) -> Vec<Contestant<'_>> {
+    let (mut ours, body) = (contestants(chunks).swap_remove(0), chunks.concat());
+    let floor = Contestant::new("memchr+simdutf8", move |_| {
+        black_box(memchr::memchr2_iter(b'\n', b'\r', &body).map(black_box).count());
+        black_box(simdutf8::basic::from_utf8(&body).is_ok());
+    });
+    vec![Contestant::new("agui", move |_| _ = ours.time(1)), floor]
 }
