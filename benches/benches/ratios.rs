@@ -48,7 +48,7 @@ fn main() -> ExitCode {
             for &cut in job.cuts {
                 let chunks = workload.chunks(cut);
                 // Some peers read an event again at each chunk, and would take hours.
-                if chunks.len() > 1000 * events {
+                if chunks.len() > if options.bench { 1000 } else { 20 } * events {
                     continue;
                 }
                 let row = Row { job: job.name, workload: &workload.name, cut, events };

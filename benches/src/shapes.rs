@@ -1,5 +1,7 @@
 //! Seeded workloads that are not a plain text answer.
 
+use agui_core::event::TextMessageStart;
+use agui_core::message::Role;
 use agui_core::{Event, ToJson};
 use fastrand::Rng;
 use serde_json::{Value, json};
@@ -22,14 +24,13 @@ fn run(inside: &str) -> String {
         + &frames([Event::run_finished("thread", "run")])
 }
 
+fn start() -> Event {
+    TextMessageStart::new(ID).role(Role::Assistant).into()
+}
+
 fn answer(deltas: impl Iterator<Item = String>) -> String {
     let deltas = deltas.map(|delta| Event::text_message_content(ID, delta));
-    run(&frames(
-        [Event::text_message_start(ID)]
-            .into_iter()
-            .chain(deltas)
-            .chain([Event::text_message_end(ID)]),
-    ))
+    run(&frames([start()].into_iter().chain(deltas).chain([Event::text_message_end(ID)])))
 }
 
 fn word(rng: &mut Rng) -> String {
@@ -65,9 +66,7 @@ pub fn all() -> Vec<Workload> {
         ))
     };
     let raw: String = (0..500).map(|_| raw_delta(word(rng))).collect();
-    let raw = run(&(frames([Event::text_message_start(ID)])
-        + &raw
-        + &frames([Event::text_message_end(ID)])));
+    let raw = run(&(frames([start()]) + &raw + &frames([Event::text_message_end(ID)])));
 
     let calls = || (0..4).map(|call| format!("call_{call}{}", &ID[..20]));
     let arguments = calls().cycle().take(3000).map(|id| Event::tool_call_args(id, word(rng)));
