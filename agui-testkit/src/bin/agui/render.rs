@@ -65,8 +65,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
 }
 
 fn read_registry(path: &Path) -> Result<Registry> {
-    let schemas: Map<String, Value> =
-        serde_json::from_str(read_text(path)?.trim_start_matches('\u{feff}'))?;
+    let schemas: Map<String, Value> = serde_json::from_str(&read_text(path)?)?;
     let mut registry = Registry::new();
     for (name, schema) in schemas {
         registry.register(name, schema)?;

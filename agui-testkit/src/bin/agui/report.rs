@@ -67,8 +67,7 @@ impl<'a> Judge<'a> {
     pub fn new(options: &'a Options, names: &[&str]) -> Result<Self> {
         let text =
             options.known_failures.as_deref().map(read_text).transpose()?.unwrap_or_default();
-        let lines =
-            text.trim_start_matches('\u{feff}').lines().filter_map(|line| line.split('#').next());
+        let lines = text.lines().filter_map(|line| line.split('#').next());
         let known: BTreeSet<_> =
             lines.map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect();
         for name in &known {

@@ -23,6 +23,7 @@ impl Source {
     pub fn of(file: impl Into<PathBuf>) -> Self {
         Self { file: file.into(), chunk: None }
     }
+
     pub fn chunk_size(&self) -> usize {
         self.chunk.map_or(usize::MAX, NonZeroUsize::get)
     }
@@ -49,13 +50,15 @@ impl Source {
     }
 }
 
+/// Without the byte-order mark that some editors write.
 pub fn read_text(path: &Path) -> Result<String> {
-    std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
+    let text =
+        std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').into())
 }
 
 pub fn read_input(path: &Path) -> Result<RunInput> {
-    let parsed =
-        RunInput::from_json(read_text(path)?.trim_start_matches('\u{feff}'), &Limits::default());
+    let parsed = RunInput::from_json(&read_text(path)?, &Limits::default());
     let (input, warnings) =
         parsed.map_err(|error| BadInput(format!("{}: {error}", path.display())))?;
     warnings.iter().for_each(|warning| eprintln!("agui: {}: {warning}", path.display()));

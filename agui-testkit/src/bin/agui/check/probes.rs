@@ -21,7 +21,7 @@ const PROMPT: &str = "Count from one to twenty in words, then greet me in Chines
 #[tokio::main(flavor = "current_thread")]
 pub async fn check_server(options: &Options) -> Result<Checked> {
     let body: Value = match (&options.body, options.dialect) {
-        (Some(path), _) => serde_json::from_str(read_text(path)?.trim_start_matches('\u{feff}'))
+        (Some(path), _) => serde_json::from_str(&read_text(path)?)
             .with_context(|| format!("{} is not JSON", path.display()))?,
         (None, Dialect::Compact) => json!({ "message": PROMPT }),
         (None, _) => json!({

@@ -118,7 +118,7 @@ fn load<C: Case>(folder: &Path) -> Result<Vec<C>> {
     paths.sort();
     ensure!(!paths.is_empty(), "{} has no .json file", folder.display());
     let read = |path: &PathBuf| {
-        serde_json::from_str(read_text(path)?.trim_start_matches('\u{feff}'))
+        serde_json::from_str(&read_text(path)?)
             .with_context(|| format!("{} is not a case", path.display()))
     };
     paths.iter().map(read).collect()
