@@ -15,7 +15,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
     producer.finish();
     let mut body = Vec::new();
-    producer.drain().for_each(|event| encode_event(&event, &mut body));
+    for event in producer.drain() {
+        encode_event(&event, &mut body);
+    }
 
     let mut run = RunDecoder::new();
     for chunk in body.chunks(7) {

@@ -4,10 +4,10 @@ use agui_core::{Event, Producer};
 use serde_json::Value;
 
 use crate::ai_sdk::AiSdk;
+use crate::error::{Error, ErrorKind};
 use crate::langchain::LangChain;
 use crate::openai::OpenAi;
 use crate::output::Output;
-use crate::{Error, ErrorKind};
 
 /// What the upstream speaks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,8 +40,8 @@ pub struct Adapter {
     out: Output,
     reader: Reader,
     count: u64,
-    /// The last bytes that were watched.
-    seam: Vec<u8>,
+    /// The last bytes that were watched, since a field's name may be cut between two chunks.
+    watched_tail: Vec<u8>,
     hidden_error: Option<String>,
 }
 
@@ -55,12 +55,13 @@ enum Reader {
 impl Adapter {
     /// Writes to `producer`, which has the run's ids and limits.
     pub fn new(format: Format, producer: Producer) -> Self {
+        let mut out = Output::new(producer);
         let reader = match format {
-            Format::OpenAi => Reader::OpenAi(OpenAi::default()),
+            Format::OpenAi => Reader::OpenAi(OpenAi::new(&mut out)),
             Format::LangChain => Reader::LangChain(LangChain::default()),
             Format::AiSdk => Reader::AiSdk(AiSdk::default()),
         };
-        Self { out: Output::new(producer), reader, count: 0, seam: vec![b'\n'], hidden_error: None }
+        Self { out, reader, count: 0, watched_tail: vec![b'\n'], hidden_error: None }
     }
 
     /// Reads one payload: the data of an SSE frame, or a JSON line.
@@ -70,35 +71,43 @@ impl Adapter {
             return Ok(());
         }
         self.count += 1;
-        let is_done = payload == "[DONE]";
-        let result = self.out.read(payload, |out| match &mut self.reader {
-            _ if is_done && let Some(text) = self.hidden_error.take() => {
-                Err(Error::reported(&text.into()))
-            }
-            Reader::OpenAi(reader) if is_done => reader.end(out, true),
-            Reader::AiSdk(reader) if is_done => reader.end(out, true),
-            Reader::LangChain(_) if is_done => Err(Error::cut()),
-            Reader::OpenAi(reader) => reader.read(out, payload),
-            Reader::AiSdk(reader) => reader.read(out, payload),
-            Reader::LangChain(reader) => reader.read(out, payload),
-        });
+        let result = if payload == "[DONE]" {
+            self.read_done()
+        } else {
+            self.out.read(payload, |out| match &mut self.reader {
+                Reader::OpenAi(reader) => reader.read(out, payload),
+                Reader::AiSdk(reader) => reader.read(out, payload),
+                Reader::LangChain(reader) => reader.read(out, payload),
+            })
+        };
         result.map_err(|error| self.fail(error.at(self.count - 1, || name_of(payload))))
+    }
+
+    fn read_done(&mut self) -> Result<(), Error> {
+        if let Some(text) = self.hidden_error.take() {
+            return Err(Error::reported(&text.into()));
+        }
+        match &mut self.reader {
+            Reader::OpenAi(reader) => reader.end(&mut self.out, true),
+            Reader::AiSdk(reader) => reader.end(&mut self.out, true),
+            Reader::LangChain(_) => Err(Error::cut()),
+        }
     }
 
     /// Looks at an SSE body's bytes, before their payloads are pushed. llama.cpp has reported errors in
     /// a field named `error`, which SSE parsers drop, and then ended as if all were well.
     pub fn watch(&mut self, chunk: &[u8]) {
         const FIELD: &[u8] = b"\nerror:";
-        self.seam.extend(chunk.iter().take(FIELD.len()));
-        let found = [chunk, &self.seam]
+        self.watched_tail.extend(chunk.iter().take(FIELD.len()));
+        let found = [chunk, &self.watched_tail]
             .into_iter()
             .find_map(|bytes| Some(&bytes[memchr::memmem::find(bytes, FIELD)? + 1..]));
         if let Some(field) = found {
             self.hidden_error =
                 Some(String::from_utf8_lossy(&field[..field.len().min(1000)]).into());
         }
-        let last = if chunk.len() < FIELD.len() { &self.seam } else { chunk };
-        self.seam = last[last.len().saturating_sub(FIELD.len())..].into();
+        let last = if chunk.len() < FIELD.len() { &self.watched_tail } else { chunk };
+        self.watched_tail = last[last.len().saturating_sub(FIELD.len())..].into();
     }
 
     /// Learns that no more comes. `rest` is a payload that was begun and not ended, if any.
@@ -125,7 +134,7 @@ impl Adapter {
         if let Reader::OpenAi(reader) = &mut self.reader {
             reader.report_usage(&mut self.out);
         }
-        self.out.fail(error.event());
+        self.out.run().fail(error.event());
         error
     }
 

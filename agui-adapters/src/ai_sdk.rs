@@ -3,22 +3,21 @@
 use std::borrow::Cow;
 
 use agui_core::outcome::Interrupt;
-use agui_core::{Event, MessageId, Metadata, strip_controls};
+use agui_core::{Event, MessageId, Metadata, StopReason, strip_controls};
 use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
 use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 
-use crate::Error;
+use crate::error::Error;
 use crate::json::{Lazy, Str, parse_owned, required, string, text_of};
-use crate::output::Output;
-use crate::turn::{CallPiece, Turn, Voice};
+use crate::output::{Output, RawCall, TextKind, TurnId};
 use crate::verdict::Verdict;
 
 #[derive(Debug, Default)]
 pub(crate) struct AiSdk {
-    /// The open parts by their ids. There are seldom more than two.
-    parts: Vec<(Kind, String, Turn)>,
+    /// There are seldom more than two. Each has a turn of its own, since they may interleave.
+    parts: Vec<OpenPart>,
     /// The message that this step's tool calls belong to.
     parent: Option<MessageId>,
     /// The calls that have had their result in this step.
@@ -30,9 +29,16 @@ pub(crate) struct AiSdk {
     has_known_part: bool,
 }
 
+#[derive(Debug)]
+struct OpenPart {
+    kind: Kind,
+    id: String,
+    turn: TurnId,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Kind {
-    Message(Voice),
+    Message(TextKind),
     Call,
 }
 
@@ -60,22 +66,24 @@ impl AiSdk {
     pub fn read(&mut self, out: &mut Output, payload: &str) -> Result<(), Error> {
         let part: Part<'_> = serde_json::from_str(payload)?;
         let rare_members = || parse_owned::<Value>(serde_json::from_str(payload)?);
-        let had_known_part = std::mem::replace(&mut self.has_known_part, true);
+        let had_known_part = self.has_known_part;
+        self.has_known_part = true;
         match &*part.kind {
-            "text-delta" => self.say(out, Voice::Text, &part),
-            "reasoning-delta" => self.say(out, Voice::Reasoning, &part),
-            "text-end" => self.close(out, Kind::Message(Voice::Text), &text(part.id, "id")?),
+            "text-delta" => self.say(out, TextKind::Answer, &part),
+            "reasoning-delta" => self.say(out, TextKind::Reasoning, &part),
+            "text-end" => self.close(out, Kind::Message(TextKind::Answer), &text(part.id, "id")?),
             "reasoning-end" => {
-                self.close(out, Kind::Message(Voice::Reasoning), &text(part.id, "id")?)
+                self.close(out, Kind::Message(TextKind::Reasoning), &text(part.id, "id")?)
             }
             "tool-input-start" => self.call(out, &part, None),
             "tool-input-delta" => {
                 self.call(out, &part, Some(required(part.input_text_delta, "inputTextDelta")?))
             }
             "tool-input-available" => self.end_call(out, &part),
-            "tool-input-error" => self
-                .end_call(out, &part)
-                .and_then(|()| self.answer(out, &part, part.error_text.map(text_of))),
+            "tool-input-error" => {
+                self.end_call(out, &part)?;
+                self.answer(out, &part, part.error_text.map(text_of))
+            }
             "tool-output-available"
                 if part.preliminary.is_some_and(|flag| flag.get() == "true") =>
             {
@@ -99,7 +107,8 @@ impl AiSdk {
             }
             "start" | "start-step" => {
                 self.is_in_step = &*part.kind == "start-step";
-                (self.parent, self.has_finished) = (None, false);
+                self.parent = None;
+                self.has_finished = false;
                 self.answered.clear();
                 Ok(())
             }
@@ -109,7 +118,7 @@ impl AiSdk {
                 Ok(())
             }
             "abort" => {
-                out.cancel();
+                out.run().cancel();
                 Ok(())
             }
             "error" => {
@@ -118,8 +127,8 @@ impl AiSdk {
             kind @ ("source-url" | "source-document" | "file") => {
                 let mut content: Metadata = serde_json::from_value(rare_members()?)?;
                 content.remove("providerMetadata");
-                let id: MessageId = out.new_id();
-                Ok(out.send(Event::activity_snapshot(id, kind, Value::from(content)))?)
+                let id: MessageId = out.run().new_id();
+                Ok(out.run().send(Event::activity_snapshot(id, kind, Value::from(content)))?)
             }
             kind if let Some(name) = kind.strip_prefix("data-") => {
                 self.draw(out, name, rare_members()?)
@@ -132,39 +141,44 @@ impl AiSdk {
     }
 
     fn position(&self, kind: Kind, id: &str) -> Option<usize> {
-        self.parts.iter().position(|part| part.0 == kind && part.1 == id)
+        self.parts.iter().position(|part| part.kind == kind && part.id == id)
     }
 
-    /// Lends a part to `write`, and keeps it if that has opened it. The producer bounds how many are open.
+    /// Gives `write` the turn of a part. A new part is kept only if that put something in it, so
+    /// the producer's limit on open items bounds the parts too.
     #[inline]
     fn write(
         &mut self,
+        out: &mut Output,
         kind: Kind,
         id: &str,
-        write: impl FnOnce(&mut Turn) -> Result<(), Error>,
+        write: impl FnOnce(&mut Output, TurnId) -> Result<(), Error>,
     ) -> Result<(), Error> {
         if let Some(known) = self.position(kind, id) {
-            return write(&mut self.parts[known].2);
+            return write(out, self.parts[known].turn);
         }
-        let mut turn = Turn::default();
-        turn.parent = self.parent.clone().filter(|_| kind == Kind::Call);
-        write(&mut turn)?;
-        self.parent = turn.parent.clone().or(self.parent.take());
-        if !turn.is_blank() {
-            self.parts.push((kind, id.into(), turn));
+        let turn = out.start_turn(self.parent.clone());
+        write(out, turn)?;
+        self.parent = out.message_id(turn).cloned();
+        if out.has_content(turn) {
+            self.parts.push(OpenPart { kind, id: id.into(), turn });
+        } else {
+            out.end_turn(turn, StopReason::Complete)?;
         }
         Ok(())
     }
 
     fn close(&mut self, out: &mut Output, kind: Kind, id: &str) -> Result<(), Error> {
-        self.position(kind, id)
-            .map_or(Ok(()), |known| self.parts.remove(known).2.end(out).map(drop))
+        if let Some(known) = self.position(kind, id) {
+            out.end_turn(self.parts.remove(known).turn, StopReason::Complete)?;
+        }
+        Ok(())
     }
 
     #[inline]
-    fn say(&mut self, out: &mut Output, voice: Voice, part: &Part<'_>) -> Result<(), Error> {
-        let delta = required(part.delta, "delta")?;
-        self.write(Kind::Message(voice), &text(part.id, "id")?, |turn| turn.say(out, voice, delta))
+    fn say(&mut self, out: &mut Output, kind: TextKind, part: &Part<'_>) -> Result<(), Error> {
+        let (id, delta) = (text(part.id, "id")?, required(part.delta, "delta")?);
+        self.write(out, Kind::Message(kind), &id, |out, turn| out.say(turn, kind, delta))
     }
 
     fn call(
@@ -175,15 +189,15 @@ impl AiSdk {
     ) -> Result<(), Error> {
         let (id, name) =
             (text(part.tool_call_id, "toolCallId")?, part.tool_name.map(string).transpose()?);
-        let piece = CallPiece { index: None, id: Some(&id), name: name.as_deref(), arguments };
-        self.write(Kind::Call, &id, |turn| turn.call(out, piece))
+        let call = RawCall { index: None, id: Some(&id), name: name.as_deref(), arguments };
+        self.write(out, Kind::Call, &id, |out, turn| out.call(turn, call))
     }
 
     /// The whole input repeats the deltas, if there were any.
     fn end_call(&mut self, out: &mut Output, part: &Part<'_>) -> Result<(), Error> {
         let id = text(part.tool_call_id, "toolCallId")?;
-        if !self.position(Kind::Call, &id).is_some_and(|known| self.parts[known].2.has_arguments())
-        {
+        let known = self.position(Kind::Call, &id);
+        if !known.is_some_and(|known| out.has_arguments(self.parts[known].turn)) {
             // Only the input of a call that failed is text rather than a value.
             let is_value = &*part.kind == "tool-input-available";
             let quoted = part
@@ -209,7 +223,7 @@ impl AiSdk {
         if !self.answered.insert(id.to_string()) {
             return Ok(());
         }
-        Ok(out.tool_result(&*id, content.transpose()?.unwrap_or_default())?)
+        Ok(out.run().tool_result(&*id, content.transpose()?.unwrap_or_default())?)
     }
 
     fn ask(&mut self, part: &Part<'_>, members: &Value) -> Result<(), Error> {
@@ -227,29 +241,31 @@ impl AiSdk {
     fn draw(&mut self, out: &mut Output, name: &str, mut part: Value) -> Result<(), Error> {
         let data = part["data"].take();
         if part["transient"] == true {
-            return Ok(out.send(Event::custom(name, data))?);
+            return Ok(out.run().send(Event::custom(name, data))?);
         }
         let id = match part["id"].as_str() {
             Some(id) => self
                 .components
                 .entry((name.into(), id.into()))
-                .or_insert_with(|| out.new_id())
+                .or_insert_with(|| out.run().new_id())
                 .clone(),
-            None => out.new_id(),
+            None => out.run().new_id(),
         };
         let content = if data.is_object() { data } else { json!({ "value": data }) };
-        Ok(out.send(Event::activity_snapshot(id, name, content))?)
+        Ok(out.run().send(Event::activity_snapshot(id, name, content))?)
     }
 
     /// A server may write parts after `finish`, or send no `finish` at all.
     pub fn end(&mut self, out: &mut Output, is_done: bool) -> Result<(), Error> {
-        if !(self.has_finished
-            || is_done && self.has_known_part && !self.is_in_step && self.parts.is_empty())
-        {
+        let is_at_rest = self.has_known_part && !self.is_in_step && self.parts.is_empty();
+        let is_whole = self.has_finished || (is_done && is_at_rest);
+        if !is_whole {
             return Err(Error::cut());
         }
         self.verdict.check()?;
-        self.parts.iter_mut().try_for_each(|part| part.2.abandon(out))?;
+        for part in self.parts.drain(..) {
+            out.end_turn(part.turn, StopReason::Failed)?;
+        }
         self.verdict.finish(out)
     }
 }

@@ -3,13 +3,12 @@
 use std::borrow::Cow;
 use std::ops::Deref;
 
-use agui_core::RawJson;
+use agui_core::{JsonNesting, RawJson};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use crate::Error;
-use crate::output::Output;
+use crate::error::Error;
 
 /// A member as it was written. `None` stands for absent and for `null`.
 pub(crate) type Lazy<'a> = Option<&'a RawValue>;
@@ -63,20 +62,17 @@ fn inside_quotes(raw: &RawValue) -> Option<&str> {
 
 /// Reads the successive pieces of one text, which JavaScript may cut inside a surrogate pair.
 #[derive(Debug, Default)]
-pub(crate) struct Pieces {
+pub(crate) struct Halves {
     /// The escape of a first half.
     held: String,
 }
 
-impl Pieces {
+impl Halves {
     #[inline]
-    pub fn read<'a>(&mut self, out: &mut Output, raw: &'a RawValue) -> Result<Cow<'a, str>, Error> {
+    pub fn read<'a>(&mut self, raw: &'a RawValue) -> Result<Cow<'a, str>, Error> {
         match (string(raw), inside_quotes(raw)) {
             (Ok(text), _) if self.held.is_empty() => Ok(text),
-            (_, Some(escaped)) => {
-                out.forget();
-                self.join(escaped).map(Cow::Owned)
-            }
+            (_, Some(escaped)) => self.join(escaped).map(Cow::Owned),
             (wrong_type, None) => wrong_type,
         }
     }
@@ -85,6 +81,7 @@ impl Pieces {
         !self.held.is_empty()
     }
 
+    /// Puts the half that is held before `escaped`, and holds back a first half at its end.
     #[cold]
     fn join(&mut self, escaped: &str) -> Result<String, Error> {
         let mut joined = std::mem::take(&mut self.held) + escaped;
@@ -102,16 +99,19 @@ impl Pieces {
 /// Python writes `NaN` and `Infinity`, which JSON lacks. They become `null`, if there are any.
 #[cold]
 pub(crate) fn without_non_finite(json: &str) -> Option<String> {
-    let (mut finite, mut rest, mut in_string) = (String::new(), json, false);
+    const WORDS: [&str; 3] = ["NaN", "Infinity", "-Infinity"];
+    let (mut finite, mut rest, mut nesting) = (String::new(), json, JsonNesting::default());
     while let Some(first) = rest.chars().next() {
-        let word = ["NaN", "Infinity", "-Infinity"]
-            .into_iter()
-            .find(|word| !in_string && rest.starts_with(word));
-        let (taken, after) = rest.split_at(
-            word.map_or(rest.ceil_char_boundary(1 + usize::from(first == '\\')), str::len),
-        );
-        finite += if word.is_some() { "null" } else { taken };
-        (rest, in_string) = (after, in_string ^ (first == '"'));
+        if !nesting.is_in_string()
+            && let Some(after) = WORDS.iter().find_map(|word| rest.strip_prefix(word))
+        {
+            finite.push_str("null");
+            rest = after;
+        } else {
+            nesting.push(rest.as_bytes()[0]);
+            finite.push(first);
+            rest = &rest[first.len_utf8()..];
+        }
     }
     (finite != json).then_some(finite)
 }

@@ -24,7 +24,7 @@ mod json;
 mod langchain;
 mod openai;
 mod output;
-mod turn;
+mod pattern;
 mod verdict;
 
 pub use self::adapter::{Adapter, Format};

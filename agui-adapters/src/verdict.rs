@@ -1,10 +1,9 @@
 //! How a run ends, from what the model said about its stop.
 
-use agui_core::Metadata;
-use agui_core::compact::FINISH_REASON_KEY;
+use agui_core::StopReason;
 use agui_core::outcome::{Interrupt, Outcome};
 
-use crate::Error;
+use crate::error::Error;
 use crate::output::Output;
 
 #[derive(Debug, Default)]
@@ -39,22 +38,22 @@ impl Verdict {
         }
     }
 
-    pub fn is_length(&self) -> bool {
-        matches!(
-            self.reason.as_deref(),
-            Some("length" | "model_length" | "max_tokens" | "MAX_TOKENS")
-        )
+    /// Why an answer that passes [`check`](Self::check) stopped.
+    pub fn stop_reason(&self) -> StopReason {
+        match self.reason.as_deref() {
+            Some("length" | "model_length" | "max_tokens" | "MAX_TOKENS") => StopReason::Length,
+            _ => StopReason::Complete,
+        }
     }
 
     pub fn finish(&mut self, out: &mut Output) -> Result<(), Error> {
-        let mut finished = out.finished_event();
-        if self.is_length() {
-            finished = finished
-                .metadata(Metadata::from_iter([(FINISH_REASON_KEY.into(), "length".into())]));
-        }
+        // The run reports the stop of its last turn, and a framework may give one only for the whole.
+        let last_turn = out.start_turn(None);
+        out.end_turn(last_turn, self.stop_reason())?;
+        let mut finished = out.run().finished_event();
         if !self.interrupts.is_empty() {
             finished = finished.outcome(Outcome::interrupt(std::mem::take(&mut self.interrupts)));
         }
-        Ok(out.finish_with(finished)?)
+        Ok(out.run().finish_with(finished)?)
     }
 }

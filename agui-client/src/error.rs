@@ -12,7 +12,7 @@ use reqwest::StatusCode;
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The URL or a header is not valid.
+    /// The URL or a header is not valid, or two settings cannot work together.
     #[error("invalid {0}")]
     Setting(String),
     /// The connection could not be made, or broke.
@@ -59,7 +59,9 @@ pub enum Error {
     #[error("tool call {0:?} is not waiting for an answer")]
     UnknownToolCall(ToolCallId),
     /// The request of the compact dialect has no place for this. Nothing was sent.
-    #[error("the compact dialect can only send a user's text")]
+    #[error(
+        "the compact dialect can send only a user's text, and forwarded props that are an object without `message`"
+    )]
     NotCompact,
 }
 

@@ -16,12 +16,22 @@
 //! A [`Client`] knows an endpoint, a [`Thread`] keeps history and state across turns, and a [`Run`]
 //! is one answer as it streams.
 
-mod client;
-mod connection;
+// Each module uses only those above it.
 mod error;
-mod run;
-mod thread;
+
+mod dialect;
+
+mod remote;
+
 mod transport;
+
+mod connection;
+
+mod client;
+
+mod thread;
+
+mod run;
 
 pub use {agui_core, reqwest};
 
@@ -30,7 +40,3 @@ pub use self::connection::StopHandle;
 pub use self::error::Error;
 pub use self::run::{Run, RunReport};
 pub use self::thread::Thread;
-
-fn new_id<T: From<String>>() -> T {
-    uuid::Uuid::new_v4().to_string().into()
-}

@@ -4,13 +4,49 @@ use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
+use agui_core::content::Content;
+use agui_core::input::Resume;
 use agui_core::outcome::TokenUsage;
-use agui_core::{Change, Consumer, Conversation, Ending, Event, Report, RunId, Violation};
-use agui_sse::RunDecoder;
+use agui_core::{
+    Change, Consumer, Conversation, Ending, Event, Message, MessageId, Report, RunId, Violation,
+};
 use futures_util::stream::{FusedStream, Stream};
 
-use crate::connection::Connection;
-use crate::{Error, StopHandle, Thread};
+use crate::connection::{Connection, StopHandle};
+use crate::error::Error;
+use crate::thread::{Requested, Thread, new_id};
+use crate::transport::{Flow, Rest};
+
+/// Starting a run.
+impl Thread {
+    /// Sends the user's next turn.
+    pub async fn send(&mut self, content: impl Into<Content>) -> Result<Run<'_>, Error> {
+        let message = Message::user(new_id::<MessageId>(), content);
+        let requested = self.request_run(Some(message), None).await?;
+        Ok(Run::new(self, requested))
+    }
+
+    /// Runs the agent on the conversation as it stands: after answering its tool calls, or to try again.
+    pub async fn run(&mut self) -> Result<Run<'_>, Error> {
+        let requested = self.request_run(None, None).await?;
+        Ok(Run::new(self, requested))
+    }
+
+    /// Continues an interrupted run. Each of its [`interrupts`](Self::interrupts) needs an answer.
+    pub async fn resume(
+        &mut self,
+        answers: impl IntoIterator<Item = Resume>,
+    ) -> Result<Run<'_>, Error> {
+        let requested = self.request_run(None, Some(Vec::from_iter(answers))).await?;
+        Ok(Run::new(self, requested))
+    }
+
+    /// Follows a resumable run from its start. The thread should be as it was when that run was requested.
+    pub async fn attach(&mut self, resume_token: &str) -> Result<Run<'_>, Error> {
+        let requested = self.request_attach(resume_token).await?;
+        Ok(Run::new(self, requested))
+    }
+}
 
 /// A run that is under way: a stream of checked events.
 ///
@@ -31,7 +67,9 @@ use crate::{Error, StopHandle, Thread};
 pub struct Run<'a> {
     thread: &'a mut Thread,
     id: RunId,
-    pub(crate) resume_token: Option<String>,
+    /// The stream is in an earlier run, which a server may replay before this one.
+    is_in_other_run: bool,
+    resume_token: Option<String>,
     stop: StopHandle,
     stage: Stage,
     change: Change,
@@ -39,9 +77,9 @@ pub struct Run<'a> {
 }
 
 enum Stage {
-    Reading(Box<RunDecoder>, Connection),
+    Reading(Box<Consumer>, Connection),
     /// No more bytes come, for this reason if it was not a clean end.
-    Draining(Box<RunDecoder>, Option<Error>),
+    Draining(Box<Consumer>, Option<Error>),
     Ended(Option<Box<RunReport>>),
 }
 
@@ -61,20 +99,15 @@ pub struct RunReport {
 }
 
 impl<'a> Run<'a> {
-    pub(crate) fn new(
-        thread: &'a mut Thread,
-        id: RunId,
-        consumer: Consumer,
-        connection: Connection,
-    ) -> Self {
-        let stop = connection.stop_handle();
-        let stage = Stage::Reading(Box::new(consumer.into()), connection);
+    fn new(thread: &'a mut Thread, requested: Requested) -> Self {
+        let Requested { id, consumer, connection, resume_token } = requested;
         Self {
             thread,
             id,
-            resume_token: None,
-            stop,
-            stage,
+            is_in_other_run: false,
+            resume_token,
+            stop: connection.stop_handle(),
+            stage: Stage::Reading(Box::new(consumer), connection),
             change: Change::None,
             usage: Vec::new(),
         }
@@ -119,7 +152,7 @@ impl<'a> Run<'a> {
     /// The conversation as the last event left it.
     pub fn conversation(&self) -> &Conversation {
         match &self.stage {
-            Stage::Reading(decoder, _) | Stage::Draining(decoder, _) => decoder.conversation(),
+            Stage::Reading(consumer, _) | Stage::Draining(consumer, _) => consumer.conversation(),
             Stage::Ended(_) => self.thread.conversation(),
         }
     }
@@ -131,15 +164,15 @@ impl<'a> Run<'a> {
 
     /// Hands the conversation back to the thread, and returns the error that the stream still owes.
     fn conclude(&mut self) -> Option<Error> {
-        let (decoder, cause) = match std::mem::replace(&mut self.stage, Stage::Ended(None)) {
-            Stage::Reading(decoder, _) => (decoder, None),
-            Stage::Draining(decoder, cause) => (decoder, cause),
+        let (consumer, cause) = match std::mem::replace(&mut self.stage, Stage::Ended(None)) {
+            Stage::Reading(consumer, _) => (consumer, None),
+            Stage::Draining(consumer, cause) => (consumer, cause),
             ended => {
                 self.stage = ended;
                 return None;
             }
         };
-        let mut report = decoder.finish();
+        let mut report = consumer.finish();
         self.thread.end_run(&mut report);
         let cause = (report.ending == Ending::Truncated).then(|| cause.unwrap_or(Error::Truncated));
         let usage = std::mem::take(&mut self.usage);
@@ -154,11 +187,41 @@ impl<'a> Run<'a> {
     }
 
     fn stop_reading(&mut self, cause: Option<Error>) {
-        if let Stage::Reading(mut decoder, _) =
+        if let Stage::Reading(mut consumer, connection) =
             std::mem::replace(&mut self.stage, Stage::Ended(None))
         {
-            decoder.end();
-            self.stage = Stage::Draining(decoder, cause);
+            match connection.close() {
+                Rest::Text(rest) => consumer.end(&rest),
+                #[cfg(feature = "protobuf")]
+                Rest::Bytes => consumer.cut(),
+            }
+            self.stage = Stage::Draining(consumer, cause);
+        }
+    }
+
+    /// Notes what an event says about the run as a whole.
+    #[inline]
+    fn observe(&mut self, event: &Event) {
+        if !matches!(event, Event::RunStarted(_) | Event::RunError(_)) {
+            self.thread.forget_interrupts();
+        }
+        let (usage, may_be_last) = match event {
+            Event::RunStarted(started) => {
+                self.is_in_other_run = started.run_id != self.id;
+                (&[][..], false)
+            }
+            Event::RunFinished(finished) => (&finished.usage[..], !self.is_in_other_run),
+            Event::RunError(error) => (&error.usage[..], true),
+            _ => return,
+        };
+        if !usage.is_empty() {
+            self.usage = usage.to_vec();
+        }
+        if let Stage::Reading(_, connection) = &mut self.stage {
+            connection.expect_end(may_be_last);
+            if may_be_last && !self.is_in_other_run {
+                connection.note_run_ended();
+            }
         }
     }
 }
@@ -169,40 +232,26 @@ impl Stream for Run<'_> {
     fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         let this = self.get_mut();
         loop {
-            let (decoder, connection) = match &mut this.stage {
-                Stage::Reading(decoder, connection) => (decoder, Some(connection)),
-                Stage::Draining(decoder, _) => (decoder, None),
+            let (consumer, connection) = match &mut this.stage {
+                Stage::Reading(consumer, connection) => (consumer, Some(connection)),
+                Stage::Draining(consumer, _) => (consumer, None),
                 Stage::Ended(_) => return Poll::Ready(None),
             };
-            match (decoder.next_update(), connection) {
-                (Ok(Some(update)), connection) => {
+            match (consumer.next_update(), connection) {
+                (Ok(Some(update)), _) => {
                     this.change = update.change;
-                    let (usage, is_last) = match &update.event {
-                        Event::RunStarted(_) => (None, Some(false)),
-                        Event::RunError(error) => (Some(&error.usage), Some(true)),
-                        Event::RunFinished(finished) => {
-                            (Some(&finished.usage), Some(finished.run_id == this.id))
-                        }
-                        _ => (None, None),
-                    };
-                    usage
-                        .filter(|usage| !usage.is_empty())
-                        .into_iter()
-                        .for_each(|usage| this.usage.clone_from(usage));
-                    connection
-                        .zip(is_last)
-                        .into_iter()
-                        .for_each(|(connection, is_last)| connection.expect_end(is_last));
-                    if !matches!(update.event, Event::RunStarted(_) | Event::RunError(_)) {
-                        this.thread.forget_interrupts();
-                    }
+                    this.observe(&update.event);
                     return Poll::Ready(Some(Ok(update.event)));
                 }
-                (Ok(None), Some(connection)) => match ready!(connection.poll_chunk(cx)) {
-                    Ok(Some(chunk)) => decoder.push(&chunk),
-                    Err(Error::Protocol(violation)) => decoder.push_error(violation),
-                    end => this.stop_reading(end.err()),
-                },
+                (Ok(None), Some(connection)) => {
+                    match ready!(connection.poll_payloads(cx, &mut |json| consumer.push_json(json)))
+                    {
+                        Ok(Flow::Open) => {}
+                        Ok(Flow::Closed) => this.stop_reading(None),
+                        Err(Error::Protocol(violation)) => consumer.push_error(violation),
+                        Err(error) => this.stop_reading(Some(error)),
+                    }
+                }
                 (Ok(None), None) => return Poll::Ready(this.conclude().map(Err)),
                 (Err(violation), _) => {
                     this.conclude();

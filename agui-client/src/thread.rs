@@ -5,14 +5,15 @@ use agui_core::input::{Context, Resume, Tool};
 use agui_core::message::{ToolCall, ToolMessage};
 use agui_core::outcome::Interrupt;
 use agui_core::{
-    Consumer, Conversation, Ending, Message, MessageId, Report, RunId, RunInput, ThreadId, ToJson,
-    ToolCallId, compact,
+    Consumer, Conversation, Ending, Message, MessageId, Report, RunId, RunInput, ThreadId,
+    ToolCallId,
 };
 use serde_json::Value;
 
+use crate::client::Client;
 use crate::connection::Connection;
-use crate::transport::Source;
-use crate::{Client, Error, Run, new_id};
+use crate::error::Error;
+use crate::transport::{Started, resumable};
 
 /// A conversation with an agent: its messages, its state, and what the agent waits for.
 ///
@@ -41,94 +42,17 @@ pub struct Thread {
     next: RunInput,
 }
 
-/// Starting a run.
-impl Thread {
-    /// Sends the user's next turn.
-    pub async fn send(&mut self, content: impl Into<Content>) -> Result<Run<'_>, Error> {
-        self.start(Some(Message::user(new_id::<MessageId>(), content)), None).await
+/// Conversations.
+impl Client {
+    /// Starts a new conversation.
+    pub fn thread(&self) -> Thread {
+        self.thread_from(RunInput::new(new_id::<String>(), new_id::<String>(), []))
     }
 
-    /// Runs the agent on the conversation as it stands: after answering its tool calls, or to try again.
-    pub async fn run(&mut self) -> Result<Run<'_>, Error> {
-        self.start(None, None).await
-    }
-
-    /// Continues an interrupted run. Each of its [`interrupts`](Self::interrupts) needs an answer.
-    pub async fn resume(
-        &mut self,
-        answers: impl IntoIterator<Item = Resume>,
-    ) -> Result<Run<'_>, Error> {
-        self.start(None, Some(Vec::from_iter(answers))).await
-    }
-
-    async fn start(
-        &mut self,
-        message: Option<Message>,
-        answers: Option<Vec<Resume>>,
-    ) -> Result<Run<'_>, Error> {
-        let mut input = self.to_input();
-        input.messages.extend(message.clone());
-        input.resume = answers.or(input.resume);
-        let (body, consumer) = match self.client.is_compact {
-            true => (
-                compact_request(&input)?.to_json(),
-                Consumer::compact(&input.thread_id, &input.run_id),
-            ),
-            false => (self.check(&input).map(|()| input.to_json())?, Consumer::new()),
-        };
-        // The agent may have started even if the request fails, so the id is spent either way.
-        self.next.run_id = new_id();
-        let source = self.client.start(body).await?;
-
-        self.next.resume = None;
-        message.into_iter().for_each(|message| self.conversation.push(message));
-        Ok(self.read(source, input.run_id, consumer))
-    }
-
-    /// Follows a resumable run from its start. The thread should be as it was when that run was requested.
-    pub async fn attach(&mut self, resume_token: &str) -> Result<Run<'_>, Error> {
-        let source = self.client.attach(resume_token).await?;
-        let id = std::mem::replace(&mut self.next.run_id, new_id());
-        self.next.resume = None;
-        let consumer = if self.client.is_compact {
-            Consumer::compact(self.id(), &id)
-        } else {
-            Consumer::new()
-        };
-        Ok(self.read(source, id, consumer))
-    }
-
-    fn read(&mut self, mut source: Source, id: RunId, consumer: Consumer) -> Run<'_> {
-        let consumer = consumer
-            .with_limits(self.client.limits)
-            .with_conversation(std::mem::take(&mut self.conversation));
-        let resume_token = source.resume_token.take();
-        let connection = Connection::new(source, self.client.idle_timeout);
-        let mut run = Run::new(self, id, consumer, connection);
-        run.resume_token = resume_token;
-        run
-    }
-
-    fn check(&self, input: &RunInput) -> Result<(), Error> {
-        if let Some(open) =
-            self.interrupts.iter().find(|interrupt| input.answer_to(&interrupt.id).is_none())
-        {
-            return Err(Error::UnansweredInterrupt(open.id.clone()));
-        }
-        let answers = input.resume.as_deref().unwrap_or_default();
-        // A thread that was taken up from an input does not know its interrupts.
-        let is_known = |answer: &&Resume| {
-            self.interrupts.is_empty()
-                || self.interrupts.iter().any(|open| open.id == answer.interrupt_id)
-        };
-        if let Some(stray) = answers.iter().find(|answer| !is_known(answer)) {
-            return Err(Error::UnknownInterrupt(stray.interrupt_id.clone()));
-        }
-        // The calls that an interrupt paused are the agent's to answer.
-        match self.unanswered_tool_calls().next() {
-            Some(call) if answers.is_empty() => Err(Error::UnansweredToolCall(call.id.clone())),
-            _ => Ok(()),
-        }
+    /// Takes up a conversation from the input of its next run, such as one that
+    /// [`Thread::to_input`] gave or that a gateway received.
+    pub fn thread_from(&self, input: RunInput) -> Thread {
+        Thread::new(self.clone(), input)
     }
 }
 
@@ -226,11 +150,81 @@ impl Thread {
         input.forwarded_props.get_or_insert_with(|| Value::Object(Default::default()));
         input
     }
+}
 
-    pub(crate) fn new(client: Client, mut next: RunInput) -> Self {
+/// What a run takes from the thread, and gives back.
+impl Thread {
+    fn new(client: Client, mut next: RunInput) -> Self {
         let mut conversation = Conversation::from_iter(next.messages.drain(..));
-        next.state.take().into_iter().for_each(|state| conversation.set_state(state));
+        if let Some(state) = next.state.take() {
+            conversation.set_state(state);
+        }
         Self { client, conversation, interrupts: Vec::new(), next }
+    }
+
+    /// Requests a run. The thread changes only if the request succeeds.
+    pub(crate) async fn request_run(
+        &mut self,
+        message: Option<Message>,
+        answers: Option<Vec<Resume>>,
+    ) -> Result<Requested, Error> {
+        self.client.check_settings()?;
+        let mut input = self.to_input();
+        input.messages.extend(message.clone());
+        input.resume = answers.or(input.resume);
+        if self.client.dialect.sends_history() {
+            self.check(&input)?;
+        }
+        let body = self.client.dialect.request(&input)?;
+        // The agent may have started even if the request fails, so the id is spent either way.
+        self.next.run_id = new_id();
+        let started = self.client.start(body, &input.run_id).await?;
+        if let Some(message) = message {
+            self.conversation.push(message);
+        }
+        Ok(self.lend_to(input.run_id, started))
+    }
+
+    pub(crate) async fn request_attach(&mut self, resume_token: &str) -> Result<Requested, Error> {
+        let started = resumable::attach(&self.client.remote, resume_token).await?;
+        let id = std::mem::replace(&mut self.next.run_id, new_id());
+        Ok(self.lend_to(id, started))
+    }
+
+    /// Hands the conversation to the run's consumer, until [`end_run`](Self::end_run).
+    fn lend_to(&mut self, id: RunId, started: Started) -> Requested {
+        self.next.resume = None;
+        let remote = &self.client.remote;
+        let consumer = self
+            .client
+            .dialect
+            .consumer(&self.next.thread_id, &id)
+            .with_limits(remote.limits)
+            .with_conversation(std::mem::take(&mut self.conversation));
+        let connection = Connection::new(started.transport, remote.idle_timeout);
+        Requested { id, consumer, connection, resume_token: started.resume_token }
+    }
+
+    fn check(&self, input: &RunInput) -> Result<(), Error> {
+        if let Some(open) =
+            self.interrupts.iter().find(|interrupt| input.answer_to(&interrupt.id).is_none())
+        {
+            return Err(Error::UnansweredInterrupt(open.id.clone()));
+        }
+        let answers = input.resume.as_deref().unwrap_or_default();
+        // A thread that was taken up from an input does not know its interrupts.
+        let is_known = |answer: &&Resume| {
+            self.interrupts.is_empty()
+                || self.interrupts.iter().any(|open| open.id == answer.interrupt_id)
+        };
+        if let Some(stray) = answers.iter().find(|answer| !is_known(answer)) {
+            return Err(Error::UnknownInterrupt(stray.interrupt_id.clone()));
+        }
+        // The calls that an interrupt paused are the agent's to answer.
+        match self.unanswered_tool_calls().next() {
+            Some(call) if answers.is_empty() => Err(Error::UnansweredToolCall(call.id.clone())),
+            _ => Ok(()),
+        }
     }
 
     /// Takes back the conversation that a run borrowed.
@@ -253,17 +247,14 @@ impl Thread {
     }
 }
 
-fn compact_request(input: &RunInput) -> Result<compact::Request, Error> {
-    let said = input.messages.iter().rev().find_map(|message| match message {
-        Message::User(user) => Some(&user.content),
-        _ => None,
-    });
-    let (Some(Content::Text(text)), None) = (said, &input.resume) else {
-        return Err(Error::NotCompact);
-    };
-    let mut request = compact::Request::new(text);
-    request.extra =
-        input.forwarded_props.as_ref().and_then(Value::as_object).cloned().unwrap_or_default();
-    request.extra.remove("message");
-    Ok(request)
+/// A run whose answer has begun.
+pub(crate) struct Requested {
+    pub id: RunId,
+    pub consumer: Consumer,
+    pub connection: Connection,
+    pub resume_token: Option<String>,
+}
+
+pub(crate) fn new_id<T: From<String>>() -> T {
+    uuid::Uuid::new_v4().to_string().into()
 }

@@ -4,11 +4,11 @@
 //! | To | Use |
 //! |---|---|
 //! | build or match an event | [`Event`] and the [`event`] module |
-//! | write a run that is always valid | [`Producer`] |
+//! | write a run that is always valid | [`Producer`], and a [`Turn`] for each answer of a model |
 //! | read a stream into messages and state | [`Consumer`], which keeps a [`Conversation`] |
 //! | find every fault in a stream | [`Checker`] |
 //! | only decode JSON into events | [`Decoder`], or plain serde |
-//! | speak the smaller vocabulary | [`compact`] |
+//! | speak another vocabulary | [`compact`], or a [`dialect`] of your own |
 //!
 //! ```
 //! use agui_core::{Consumer, Producer, ToJson};
@@ -30,56 +30,33 @@
 //!
 //! The `agui-sse` crate joins these to bytes.
 
-pub mod capabilities;
-pub mod compact;
-pub mod content;
-pub mod event;
-pub mod input;
-pub mod message;
-pub mod outcome;
-pub mod patch;
+// Each module uses only those above it.
+mod rules;
 
-mod check;
-mod consumer;
+mod json;
+
+mod types;
+
+mod order;
+
 mod conversation;
-mod decode;
-mod display;
-mod ending;
-mod error_code;
-mod last_event;
-mod limits;
-mod producer;
-mod raw_json;
-mod rule;
-mod run;
-mod text;
-mod version;
-mod violation;
-mod wire;
 
-pub use self::check::Checker;
-pub use self::consumer::{Consumer, Update};
-pub use self::conversation::{Applied, Change, Conversation, Status};
-pub use self::decode::Decoder;
-pub use self::display::strip_controls;
-pub use self::ending::{Ending, Report};
-pub use self::error_code::ErrorCode;
-#[doc(no_inline)]
-pub use self::event::Event;
-#[doc(no_inline)]
-pub use self::input::RunInput;
-#[doc(hidden)]
-pub use self::last_event::ends_run;
-pub use self::limits::Limits;
-#[doc(no_inline)]
-pub use self::message::Message;
-pub use self::producer::Producer;
-pub use self::raw_json::RawJson;
-pub use self::rule::{Level, Rule};
-pub use self::text::{Delta, InterruptId, MessageId, RunId, SubagentRunId, ThreadId, ToolCallId};
-pub use self::version::PROTOCOL_VERSION;
-pub use self::violation::Violation;
-pub use self::wire::ToJson;
+mod write;
 
-/// Data that the protocol does not model: any JSON value under each key.
-pub type Metadata = serde_json::Map<String, serde_json::Value>;
+pub mod compact;
+
+mod read;
+
+pub mod dialect;
+
+pub use self::conversation::{Applied, Change, Conversation, Ending, Report, Status};
+pub use self::json::{JsonNesting, RawJson, ToJson};
+pub use self::read::{Checker, Consumer, Decoder, Update};
+pub use self::rules::{Level, Limits, PROTOCOL_VERSION, Rule, Violation};
+pub use self::types::{
+    Delta, ErrorCode, InterruptId, MessageId, Metadata, RunId, SubagentRunId, ThreadId, ToolCallId,
+    capabilities, content, event, input, message, outcome, patch, strip_controls,
+};
+pub use self::write::{Answer, CallPiece, Piece, Producer, StopReason, Turn};
+#[doc(no_inline)]
+pub use self::{event::Event, input::RunInput, message::Message};

@@ -4,7 +4,7 @@ use agui_core::{Event, Limits, Rule, Violation};
 
 const HEADER_SIZE: usize = 4;
 
-/// Appends the event's frame to `out`.
+/// Appends the event's frame to `out`: four bytes of length, and the message.
 ///
 /// ```
 /// let mut body = Vec::new();
@@ -69,7 +69,10 @@ impl Decoder {
         if self.error.is_none() {
             self.error = self.read(chunk, each).err();
         }
-        self.error.clone().map_or(Ok(()), Err)
+        match &self.error {
+            Some(error) => Err(error.clone()),
+            None => Ok(()),
+        }
     }
 
     /// Whether a frame has begun and not ended. A body that ends so is truncated.
@@ -80,8 +83,8 @@ impl Decoder {
     fn read(&mut self, mut chunk: &[u8], mut each: impl FnMut(&str)) -> Result<(), Violation> {
         while !chunk.is_empty() {
             let size = self.size_of(if self.is_in_frame() { &self.partial } else { chunk })?;
-            let taken;
-            (taken, chunk) = chunk.split_at(chunk.len().min(size - self.partial.len()));
+            let (taken, rest) = chunk.split_at(chunk.len().min(size - self.partial.len()));
+            chunk = rest;
             if self.is_in_frame() || taken.len() < size {
                 self.partial.extend(taken);
                 if self.partial.len() == self.size_of(&self.partial)? {
@@ -97,15 +100,13 @@ impl Decoder {
 
     /// The size of the frame that `start` begins, or of its header until that is whole.
     fn size_of(&self, start: &[u8]) -> Result<usize, Violation> {
-        match start.first_chunk().map_or(0, |&header| u32::from_be_bytes(header) as usize) {
-            length if length <= self.max_size => Ok(length.saturating_add(HEADER_SIZE)),
-            length => {
-                let message = format_args!(
-                    "a protobuf frame claims {length} bytes, and the limit is {}",
-                    self.max_size
-                );
-                Err(Violation::new(Rule::EventTooLarge, "", message))
-            }
+        let length = start.first_chunk().map_or(0, |&header| u32::from_be_bytes(header) as usize);
+        if length > self.max_size {
+            let limit = self.max_size;
+            let message =
+                format_args!("a protobuf frame claims {length} bytes, and the limit is {limit}");
+            return Err(Violation::new(Rule::EventTooLarge, "", message));
         }
+        Ok(length.saturating_add(HEADER_SIZE))
     }
 }

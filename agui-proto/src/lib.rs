@@ -21,6 +21,7 @@
 mod frame;
 mod read;
 mod schema;
+mod wire;
 mod write;
 
 pub use self::frame::{Decoder, encode_event};

@@ -1,40 +1,40 @@
 //! An event to its message, by way of its JSON.
 
 use agui_core::Event;
-use prost::encoding::{WireType, encode_key, encode_varint, encoded_len_varint};
 use serde_json::{Map, Value};
 
-use crate::schema::{BASE, BASE_FIELD, EVENTS, Fields, Kind, PART, TYPE_FIELD, any};
+use crate::schema::{
+    BASE, BASE_FIELD, EVENTS, EventSchema, Field, Fields, Kind, TIMESTAMP_FIELD, TYPE_FIELD, any,
+};
+use crate::wire::{write_double, write_integer, write_message, write_string};
 
 pub(crate) fn event(event: &Event, out: &mut Vec<u8>) {
     let schema = EVENTS
         .iter()
         .find(|schema| schema.name == event.kind())
-        .expect("the schema has every event");
-    let plain = plain_delta(event);
-    let json = if plain.is_some() {
-        Value::Null
-    } else {
-        serde_json::to_value(event).expect("every event is JSON")
-    };
-    nested(schema.arm, out, |out| {
-        nested(BASE_FIELD, out, |out| {
-            (schema.number != 0).then(|| varint(TYPE_FIELD, schema.number, out));
-            match event.timestamp().filter(|_| plain.is_some()) {
-                Some(timestamp) => varint(BASE[0].0, timestamp.cast_unsigned(), out),
-                None => message(BASE, &json, out),
-            }
-        });
-        let Some(texts) = plain else { return message(schema.fields, &json, out) };
-        let required = schema.fields.iter().filter(|(.., kind)| matches!(kind, Kind::Text));
-        required
-            .zip(texts)
-            .filter(|(_, text)| !text.is_empty())
-            .for_each(|((number, ..), text)| string(*number, text, out));
+        .expect("a test checks that the schema has every event");
+    write_message(schema.arm, out, |out| match plain_delta(event) {
+        Some(texts) => delta(schema, event.timestamp(), texts, out),
+        None => {
+            let json = serde_json::to_value(event).expect("every event is JSON");
+            base(schema, out, |out| message(BASE, &json, out));
+            message(schema.fields, &json, out);
+        }
     });
 }
 
-/// The id and the text of a delta that has at most a timestamp besides, as nearly every event is.
+/// The message that every event starts with. Protobuf leaves a zero off the wire.
+fn base(schema: &EventSchema, out: &mut Vec<u8>, rest: impl FnOnce(&mut Vec<u8>)) {
+    write_message(BASE_FIELD, out, |out| {
+        if schema.type_number != 0 {
+            write_integer(TYPE_FIELD, schema.type_number, out);
+        }
+        rest(out);
+    });
+}
+
+/// The id and the text of a delta that has at most a timestamp besides. Nearly every event is one,
+/// and is written without building its JSON.
 fn plain_delta(event: &Event) -> Option<[&str; 2]> {
     let id = match event {
         Event::TextMessageContent(content) => content.message_id.as_str(),
@@ -48,47 +48,62 @@ fn plain_delta(event: &Event) -> Option<[&str; 2]> {
     (!has_more).then_some([id, event.delta()?])
 }
 
+fn delta(schema: &EventSchema, timestamp: Option<i64>, texts: [&str; 2], out: &mut Vec<u8>) {
+    base(schema, out, |out| {
+        if let Some(timestamp) = timestamp {
+            write_integer(TIMESTAMP_FIELD, timestamp.cast_unsigned(), out);
+        }
+    });
+    let required = schema.fields.iter().filter(|field| matches!(field.kind, Kind::Text));
+    for (field, text) in required.zip(texts) {
+        if !text.is_empty() {
+            write_string(field.number, text, out);
+        }
+    }
+}
+
 fn message(fields: Fields, json: &Value, out: &mut Vec<u8>) {
-    for &(number, name, kind) in fields {
+    for &Field { number, name, kind } in fields {
         let (kind, member) = match kind {
             Kind::Outcome => (Kind::Text, json["outcome"].get("type")),
             Kind::InOutcome(kind) => (*kind, json["outcome"].get(name)),
             _ => (kind, json.get(name)),
         };
-        member.into_iter().for_each(|member| field(number, kind, member, out));
+        if let Some(member) = member {
+            field(number, kind, member, out);
+        }
     }
 }
 
-/// Writes nothing if the value is of another type, which then has another field.
+/// Writes nothing if the value is of another type. A member that may have several types, such as
+/// `content`, has a field for each.
 fn field(number: u32, kind: Kind, value: &Value, out: &mut Vec<u8>) {
     match (kind, value) {
         (Kind::Text, Value::String(text)) if text.is_empty() => {}
-        (Kind::Text | Kind::OptionalText, Value::String(text)) => string(number, text, out),
-        (Kind::Integer, _) => value
-            .as_i64()
-            .into_iter()
-            .for_each(|integer| varint(number, integer.cast_unsigned(), out)),
-        (Kind::Flag, Value::Bool(flag)) => varint(number, u64::from(*flag), out),
+        (Kind::Text | Kind::OptionalText, Value::String(text)) => write_string(number, text, out),
+        (Kind::Integer, _) if let Some(integer) = value.as_i64() => {
+            write_integer(number, integer.cast_unsigned(), out);
+        }
+        (Kind::Flag, Value::Bool(flag)) => write_integer(number, u64::from(*flag), out),
         (Kind::Choice(names), _) => {
-            let index = names.iter().position(|name| value == name).filter(|&index| index > 0);
-            index.into_iter().for_each(|index| varint(number, index as u64, out));
+            if let Some(index @ 1..) = names.iter().position(|name| value == name) {
+                write_integer(number, index as u64, out);
+            }
         }
-        (Kind::Any, _) => nested(number, out, |out| any_value(value, out)),
-        (Kind::Object, Value::Object(members)) => nested(number, out, |out| object(members, out)),
-        (Kind::One(fields), _) => nested(number, out, |out| message(fields, value, out)),
-        (Kind::Union(arms), _) => nested(number, out, |out| {
-            arms.iter()
-                .filter(|(_, name, _)| value["type"] == *name)
-                .for_each(|&(arm, _, kind)| field(arm, kind, value, out));
+        (Kind::Any, _) => write_message(number, out, |out| any_value(value, out)),
+        (Kind::Object, Value::Object(members)) => {
+            write_message(number, out, |out| object(members, out))
+        }
+        (Kind::One(fields), _) => write_message(number, out, |out| message(fields, value, out)),
+        (Kind::Union(arms), _) => write_message(number, out, |out| {
+            if let Some(arm) = arms.iter().find(|arm| value["type"] == arm.name) {
+                field(arm.number, arm.kind, value, out);
+            }
         }),
-        (Kind::Texts, Value::Array(items)) => {
-            items.iter().for_each(|item| field(number, Kind::OptionalText, item, out))
-        }
-        (Kind::Many(fields), Value::Array(items)) => {
-            items.iter().for_each(|item| field(number, Kind::One(fields), item, out))
-        }
-        (Kind::Parts, Value::Array(items)) => {
-            items.iter().for_each(|item| field(number, Kind::Union(PART), item, out))
+        (_, Value::Array(items)) if let Some(item_kind) = kind.item() => {
+            for item in items {
+                field(number, item_kind, item, out);
+            }
         }
         _ => {}
     }
@@ -96,49 +111,28 @@ fn field(number: u32, kind: Kind, value: &Value, out: &mut Vec<u8>) {
 
 fn any_value(value: &Value, out: &mut Vec<u8>) {
     match value {
-        Value::Null => varint(any::NULL, 0, out),
-        Value::Bool(flag) => varint(any::BOOL, u64::from(*flag), out),
+        Value::Null => write_integer(any::NULL, 0, out),
+        Value::Bool(flag) => write_integer(any::BOOL, u64::from(*flag), out),
         Value::Number(number) => {
-            prost::encoding::double::encode(any::NUMBER, &number.as_f64().unwrap_or_default(), out)
+            write_double(any::NUMBER, number.as_f64().unwrap_or_default(), out)
         }
-        Value::String(text) => string(any::STRING, text, out),
+        Value::String(text) => write_string(any::STRING, text, out),
         Value::Object(_) => field(any::OBJECT, Kind::Object, value, out),
-        Value::Array(items) => nested(any::LIST, out, |out| {
-            items.iter().for_each(|item| field(1, Kind::Any, item, out))
+        Value::Array(items) => write_message(any::LIST, out, |out| {
+            for item in items {
+                field(any::ENTRY, Kind::Any, item, out);
+            }
         }),
     }
 }
 
 fn object(members: &Map<String, Value>, out: &mut Vec<u8>) {
     for (key, value) in members {
-        nested(1, out, |out| {
-            (!key.is_empty()).then(|| string(1, key, out));
-            field(2, Kind::Any, value, out);
+        write_message(any::ENTRY, out, |out| {
+            if !key.is_empty() {
+                write_string(any::KEY, key, out);
+            }
+            field(any::VALUE, Kind::Any, value, out);
         });
     }
-}
-
-fn varint(number: u32, value: u64, out: &mut Vec<u8>) {
-    encode_key(number, WireType::Varint, out);
-    encode_varint(value, out);
-}
-
-fn string(number: u32, text: &str, out: &mut Vec<u8>) {
-    encode_key(number, WireType::LengthDelimited, out);
-    encode_varint(text.len() as u64, out);
-    out.extend_from_slice(text.as_bytes());
-}
-
-/// Leaves one byte for the length, and moves the body if that was too few.
-fn nested(number: u32, out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
-    encode_key(number, WireType::LengthDelimited, out);
-    let at = out.len();
-    out.push(0);
-    write(out);
-    let length = out.len() - at - 1;
-    let size = encoded_len_varint(length as u64);
-    if size > 1 {
-        out.splice(at..at, std::iter::repeat_n(0, size - 1));
-    }
-    encode_varint(length as u64, &mut &mut out[at..]);
 }

@@ -43,7 +43,9 @@ proptest! {
     #[test]
     fn every_event_comes_back_in_any_chunks(events in vec(strategy::event(), 1..4), size in 1..300usize) {
         let mut body = Vec::new();
-        events.iter().for_each(|event| encode_event(event, &mut body));
+        for event in &events {
+            encode_event(event, &mut body);
+        }
         let read = decode(&body, size).0.into_iter().map(|json| serde_json::from_str::<Event>(&json).unwrap());
         let plain = |event: Event| as_on_the_wire(serde_json::to_value(event).unwrap());
         prop_assert_eq!(Vec::from_iter(read.map(plain)), Vec::from_iter(events.into_iter().map(plain)));

@@ -3,13 +3,12 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use agui_core::MessageId;
 use agui_core::input::Tool;
 use schemars::JsonSchema;
 use serde_json::{Value, json};
 
+use crate::limits::Limits;
 use crate::shape::Shapes;
-use crate::{ComponentStream, Limits, Rendered};
 
 /// Maps each component's `type` to its JSON Schema. Clones are cheap.
 ///
@@ -104,18 +103,6 @@ impl Registry {
             Tool::new(name, description).parameters(parameters)
         };
         self.components.values().map(tool).collect()
-    }
-
-    /// Starts reading one output of a model. Its events use the message id `id`.
-    pub fn stream(&self, id: impl Into<MessageId>) -> ComponentStream {
-        ComponentStream::new(self.clone(), Some(id.into()))
-    }
-
-    /// Reads a whole output of a model. Any text at all gives something to show.
-    pub fn render(&self, output: &str) -> Rendered {
-        let mut stream = ComponentStream::new(self.clone(), None);
-        stream.push(output);
-        stream.finish().0
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<&Arc<Component>> {

@@ -47,6 +47,7 @@ pub(crate) struct Shapes(Vec<Shape>);
 #[derive(Debug, Default)]
 pub(crate) struct Shape {
     pub validator: Option<Validator>,
+    /// A value that passes keeps passing as valid parts are added, so it can be drawn early.
     pub is_steady: bool,
     pub default: Option<Value>,
     /// Something blank that passes, to stand in for a value that has not come yet.
@@ -177,7 +178,9 @@ impl Compiler<'_> {
     fn describe(&mut self, shape: &mut Shape, pointer: &str, schema: &Value) {
         let mut child = |keys: &[&str]| {
             let mut pointer = pointer.to_owned();
-            keys.iter().for_each(|key| push_key(&mut pointer, key));
+            for key in keys {
+                push_key(&mut pointer, key);
+            }
             self.shape(&pointer)
         };
         for (key, _) in schema["properties"].as_object().into_iter().flatten() {

@@ -1,45 +1,31 @@
 //! The service, and its settings.
 
+use std::any::TypeId;
 use std::convert::Infallible;
 use std::fmt;
-use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use agui_core::dialect::{AgUi, Compact, Dialect};
 use agui_core::{Limits, RunInput};
-use axum::BoxError;
-use axum::body::Body;
-use axum::http::Request;
-use axum::http::request::Parts;
-use axum::response::{IntoResponse, Response};
-use axum::routing::{MethodRouter, any_service};
-use futures_util::future::{BoxFuture, Either, select};
+use futures_util::future::BoxFuture;
+use http::request::Parts;
+use http::{HeaderValue, Request, Uri};
+use http_body::Body;
 use tower_service::Service;
-use tracing::Instrument;
 
-use crate::body::RunBody;
-use crate::driver::{self, Agent, Hook};
-use crate::request::{self, Refusal};
-use crate::session::Session;
-use crate::{AgentError, Finished, Run, Runs};
+use crate::agent::{Finished, Launcher, Run};
+use crate::error::{AgentError, BoxError};
+use crate::session::{Runs, Settings, schedulable};
+#[cfg(feature = "resume")]
+use crate::transport::resume::{self, Resumable};
+#[cfg(feature = "websocket")]
+use crate::transport::websocket::{self, Sockets};
+use crate::transport::{Binding, Host, Refusal, Response, ResponseBody, read_input};
 
-/// An agent with the default settings, for `Router::route`. For others, see [`Endpoint`].
-///
-/// ```
-/// let agent = agui_server::endpoint(|_input, run| async move { run.say("Hello").await });
-/// let app: axum::Router = axum::Router::new().route("/agent", agent);
-/// ```
-pub fn endpoint<A, F, S>(agent: A) -> MethodRouter<S>
-where
-    A: Fn(RunInput, Run) -> F + Send + Sync + 'static,
-    F: Future<Output = Result<(), AgentError>> + Send + 'static,
-    S: Clone,
-{
-    any_service(Endpoint::new(agent))
-}
-
-/// A tower service that answers each POST with a run of an agent.
+/// Answers each POST with a run of an agent. It is a tower service, and any other stack can call
+/// [`respond`](Self::respond).
 ///
 /// ```
 /// use std::time::Duration;
@@ -58,38 +44,17 @@ where
 #[derive(Clone)]
 #[must_use]
 pub struct Endpoint {
-    agent: Agent,
-    hook: Option<Hook>,
-    pub(crate) runs: Runs,
-    pub(crate) settings: Settings,
-    #[cfg(feature = "protobuf")]
+    host: Host,
+    speaks_ag_ui: bool,
     offers_protobuf: bool,
     #[cfg(feature = "resume")]
-    resumable: Option<crate::Resumable>,
+    resumable: Option<Resumable>,
     /// The other origins that may open a WebSocket, if any may be opened.
     #[cfg(feature = "websocket")]
-    pub(crate) websocket_origins: Option<Arc<[String]>>,
+    websocket_origins: Option<Arc<[String]>>,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Settings {
-    pub dialect: Dialect,
-    pub heartbeat: Duration,
-    pub stall_timeout: Duration,
-    pub merge_window: Option<Duration>,
-    pub queue_size: usize,
-    pub max_request_size: usize,
-    pub limits: Limits,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Dialect {
-    AgUi,
-    Compact,
-    #[cfg(feature = "protobuf")]
-    Protobuf,
-}
-
+/// Settings.
 impl Endpoint {
     /// Serves `agent` with the default settings.
     pub fn new<A, F>(agent: A) -> Self
@@ -97,21 +62,15 @@ impl Endpoint {
         A: Fn(RunInput, Run) -> F + Send + Sync + 'static,
         F: Future<Output = Result<(), AgentError>> + Send + 'static,
     {
-        let settings = Settings {
-            dialect: Dialect::AgUi,
-            heartbeat: Duration::from_secs(15),
-            stall_timeout: Duration::from_secs(60),
-            merge_window: None,
-            queue_size: 64 << 10,
-            max_request_size: 16 << 20,
-            limits: Limits::default(),
-        };
-        Self {
+        let launcher = Launcher {
             agent: Arc::new(move |input, run| Box::pin(agent(input, run))),
             hook: None,
             runs: Runs::new(),
-            settings,
-            #[cfg(feature = "protobuf")]
+            settings: Settings::default(),
+        };
+        Self {
+            host: Host { launcher, dialect: Arc::new(AgUi), max_request_size: 16 << 20 },
+            speaks_ag_ui: true,
             offers_protobuf: false,
             #[cfg(feature = "resume")]
             resumable: None,
@@ -122,22 +81,43 @@ impl Endpoint {
 
     /// Speaks the compact dialect. The agent's input then has new ids, the request's `message` as
     /// its only message, and any other members of the body as its `forwarded_props`.
-    pub fn compact(mut self) -> Self {
-        self.settings.dialect = Dialect::Compact;
-        self
+    ///
+    /// # Panics
+    ///
+    /// If the endpoint offers protobuf, which carries only AG-UI.
+    #[track_caller]
+    pub fn compact(self) -> Self {
+        self.dialect(Compact)
+    }
+
+    /// Reads requests and writes events in `dialect`.
+    ///
+    /// # Panics
+    ///
+    /// If that is not AG-UI and the endpoint offers protobuf, which carries only AG-UI.
+    #[track_caller]
+    pub fn dialect<D: Dialect + 'static>(mut self, dialect: D) -> Self {
+        self.host.dialect = Arc::new(dialect);
+        self.speaks_ag_ui = TypeId::of::<D>() == TypeId::of::<AgUi>();
+        self.checked()
     }
 
     /// Answers in protobuf when `Accept` names its media type; a wildcard gets SSE. That binding has
     /// no heartbeats.
+    ///
+    /// # Panics
+    ///
+    /// If the endpoint speaks another dialect than AG-UI.
     #[cfg(feature = "protobuf")]
+    #[track_caller]
     pub fn protobuf(mut self) -> Self {
         self.offers_protobuf = true;
-        self
+        self.checked()
     }
 
-    /// Lets runs outlive their connection, and clients attach to them again. They are served as SSE.
+    /// Lets runs outlive their connection, on every transport, and clients attach to them again.
     #[cfg(feature = "resume")]
-    pub fn resumable(mut self, resumable: crate::Resumable) -> Self {
+    pub fn resumable(mut self, resumable: Resumable) -> Self {
         self.resumable = Some(resumable);
         self
     }
@@ -156,141 +136,160 @@ impl Endpoint {
         H: Fn(Finished) -> F + Send + Sync + 'static,
         F: Future<Output = ()> + Send + 'static,
     {
-        self.hook = Some(Arc::new(move |finished| Box::pin(hook(finished))));
+        self.host.launcher.hook = Some(Arc::new(move |finished| Box::pin(hook(finished))));
         self
     }
 
     /// Lets `runs` cancel this endpoint's runs and shut it down.
     pub fn runs(mut self, runs: &Runs) -> Self {
-        self.runs = runs.clone();
+        self.host.launcher.runs = runs.clone();
         self
     }
 
     /// Sends a comment after this much silence. The default is 15 s; `Duration::MAX` sends none.
     pub fn heartbeat(mut self, silence: Duration) -> Self {
-        self.settings.heartbeat = schedulable(silence);
+        self.host.launcher.settings.heartbeat = schedulable(silence);
         self
     }
 
     /// Ends a run whose queue the connection does not take for this long, and refuses a request whose
     /// body pauses that long. The default is 60 s.
     pub fn stall_timeout(mut self, timeout: Duration) -> Self {
-        self.settings.stall_timeout = schedulable(timeout);
+        self.host.launcher.settings.stall_timeout = schedulable(timeout);
         self
     }
 
     /// Merges adjacent deltas of one item, and sends at most one for each window. An item's first
     /// delta never waits. The default is not to merge.
     pub fn merge_window(mut self, window: Duration) -> Self {
-        self.settings.merge_window = Some(schedulable(window));
+        self.host.launcher.settings.merge_window = Some(schedulable(window));
         self
     }
 
     /// Makes writes wait while this many bytes are queued for the client. The default is 64 KiB.
     pub fn queue_size(mut self, bytes: usize) -> Self {
-        self.settings.queue_size = bytes.max(1);
+        self.host.launcher.settings.queue_size = bytes.max(1);
         self
     }
 
     /// Refuses a larger request with 413. The default is 16 MiB.
     pub fn max_request_size(mut self, bytes: usize) -> Self {
-        self.settings.max_request_size = bytes;
+        self.host.max_request_size = bytes;
         self
     }
 
-    /// Sets the limits on the request's nesting, on the items that a run has open, and on the size
-    /// of an event that it may send.
+    /// Sets the limits that clients have. A write past them is refused, and so is a request that
+    /// nests too deep or has too long an id.
     pub fn limits(mut self, limits: Limits) -> Self {
-        self.settings.limits = limits;
+        self.host.launcher.settings.limits = limits;
         self
     }
 
-    async fn respond(
-        self,
-        head: Parts,
-        body: impl http_body::Body<Error: Into<BoxError>>,
-    ) -> Result<Response, Refusal> {
-        #[cfg(feature = "websocket")]
-        if self.websocket_origins.is_some() && crate::websocket::is_requested(&head) {
-            return crate::websocket::accept(self, head).await;
-        }
-        #[cfg(feature = "resume")]
-        if let Some(resumable) = &self.resumable
-            && let Some(token) = crate::resume::token_in(&head)
-        {
-            return resumable.answer(&self, token, &head).await;
-        }
-        let input = match select(
-            pin!(request::read_input(&head, body, &self.settings)),
-            pin!(self.runs.closed()),
-        )
-        .await
-        {
-            Either::Left((input, _)) => input?,
-            Either::Right(_) => return Err(Refusal::shutting_down()),
-        };
-        #[cfg(feature = "resume")]
-        if let Some(resumable) = &self.resumable {
-            return resumable.start(&self, input, head).await;
-        }
-        #[cfg(feature = "protobuf")]
-        if self.offers_protobuf
-            && self.settings.dialect == Dialect::AgUi
-            && request::accepts(&head, agui_proto::MEDIA_TYPE)
-        {
-            let settings = Settings {
-                dialect: Dialect::Protobuf,
-                heartbeat: schedulable(Duration::MAX),
-                ..self.settings
-            };
-            let body = Body::new(RunBody(Self { settings, ..self }.start(input, head)?));
-            return Ok((
-                agui_sse::HEADERS,
-                [("content-type", agui_proto::MEDIA_TYPE), ("vary", "accept")],
-                body,
-            )
-                .into_response());
-        }
-        Ok((agui_sse::HEADERS, Body::new(RunBody(self.start(input, head)?))).into_response())
-    }
-
-    pub(crate) fn start(&self, input: RunInput, head: Parts) -> Result<Arc<Session>, Refusal> {
-        let session = Arc::new(Session::new(
-            &input,
-            request::detach(head),
-            self.settings,
-            self.hook.is_some(),
-        ));
-        let registration = self.runs.register(&session);
-        let registration = registration.ok_or_else(Refusal::shutting_down)?;
-        let span =
-            tracing::error_span!("run", thread_id = ?input.thread_id, run_id = ?input.run_id);
-        tokio::spawn(
-            driver::drive(
-                session.clone(),
-                input,
-                self.agent.clone(),
-                self.hook.clone(),
-                registration,
-            )
-            .instrument(span),
+    #[track_caller]
+    fn checked(self) -> Self {
+        assert!(
+            self.speaks_ag_ui || !self.offers_protobuf,
+            "protobuf carries only AG-UI; serve it and the other dialect from two endpoints"
         );
-        Ok(session)
+        self
     }
 }
 
-/// No shorter than the timer's tick, and short enough to add to an `Instant`.
-pub(crate) fn schedulable(duration: Duration) -> Duration {
-    duration.clamp(Duration::from_millis(1), Duration::from_hours(24 * 365))
+/// Requests.
+impl Endpoint {
+    /// Answers one request. It needs a tokio runtime, and nothing of axum or tower.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    /// use http_body_util::BodyExt;
+    ///
+    /// let endpoint = agui_server::Endpoint::new(|_, run| async move { run.say("Hello").await });
+    /// let request = http::Request::post("/agent")
+    ///     .header("content-type", "application/json")
+    ///     .body(String::from(r#"{"threadId":"t","runId":"r","messages":[]}"#))?;
+    /// let body = endpoint.respond(request).await.into_body().collect().await?.to_bytes();
+    /// assert!(str::from_utf8(&body)?.contains("Hello"));
+    /// # Ok(()) }
+    /// ```
+    pub async fn respond<B>(&self, request: Request<B>) -> http::Response<ResponseBody>
+    where
+        B: Body<Error: Into<BoxError>>,
+    {
+        let (head, body) = request.into_parts();
+        self.route(detach(head), body).await.unwrap_or_else(Refusal::into_response)
+    }
+
+    /// Chooses the transport.
+    async fn route(
+        &self,
+        head: Parts,
+        body: impl Body<Error: Into<BoxError>>,
+    ) -> Result<Response, Refusal> {
+        #[cfg(feature = "websocket")]
+        if let Some(other_origins) = &self.websocket_origins
+            && websocket::is_requested(&head)
+        {
+            websocket::check_origin(&head, other_origins)?;
+            let sockets = Sockets {
+                host: self.host.clone(),
+                #[cfg(feature = "resume")]
+                resumable: self.resumable.clone(),
+            };
+            return sockets.accept(head);
+        }
+        let binding = self.binding(&head);
+        #[cfg(feature = "resume")]
+        if let Some(resumable) = &self.resumable {
+            if let Some(token) = resume::token_in(&head) {
+                return resumable.answer(&self.host, token, &head, binding).await;
+            }
+            let input = read_input(&self.host, &head, body).await?;
+            return resumable.start(&self.host, input, head, binding).await;
+        }
+        let input = read_input(&self.host, &head, body).await?;
+        self.host.stream(input, head, binding)
+    }
+
+    #[cfg_attr(not(feature = "protobuf"), expect(unused_variables))]
+    fn binding(&self, head: &Parts) -> Binding {
+        #[cfg(feature = "protobuf")]
+        if self.offers_protobuf
+            && crate::media_type::is_accepted(&head.headers, agui_proto::MEDIA_TYPE)
+        {
+            return Binding::Protobuf;
+        }
+        Binding::Sse
+    }
+}
+
+/// Copies what points into the connection's read buffer, which a long run would otherwise keep alive.
+fn detach(mut head: Parts) -> Parts {
+    let detach_uri = |uri: &mut Uri| {
+        if let Ok(copy) = uri.to_string().parse() {
+            *uri = copy;
+        }
+    };
+    for value in head.headers.values_mut() {
+        if let Ok(mut copy) = HeaderValue::from_bytes(value.as_bytes()) {
+            copy.set_sensitive(value.is_sensitive());
+            *value = copy;
+        }
+    }
+    detach_uri(&mut head.uri);
+    #[cfg(feature = "axum")]
+    if let Some(original) = head.extensions.get_mut::<axum::extract::OriginalUri>() {
+        detach_uri(&mut original.0);
+    }
+    head
 }
 
 impl<B> Service<Request<B>> for Endpoint
 where
-    B: http_body::Body<Data: Send, Error: Into<BoxError>> + Send + 'static,
+    B: Body<Data: Send, Error: Into<BoxError>> + Send + 'static,
 {
-    type Response = Response;
+    type Response = http::Response<ResponseBody>;
     type Error = Infallible;
-    type Future = BoxFuture<'static, Result<Response, Infallible>>;
+    type Future = BoxFuture<'static, Result<Self::Response, Infallible>>;
 
     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
         Poll::Ready(Ok(()))
@@ -298,15 +297,14 @@ where
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
         let endpoint = self.clone();
-        Box::pin(async move {
-            let (head, body) = request.into_parts();
-            Ok(endpoint.respond(head, body).await.into_response())
-        })
+        Box::pin(async move { Ok(endpoint.respond(request).await) })
     }
 }
 
 impl fmt::Debug for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Endpoint").field("settings", &self.settings).finish_non_exhaustive()
+        f.debug_struct("Endpoint")
+            .field("settings", &self.host.launcher.settings)
+            .finish_non_exhaustive()
     }
 }

@@ -6,7 +6,7 @@ use std::fmt;
 use agui_core::ErrorCode;
 use agui_core::event::RunError;
 
-type Detail = Box<dyn Error + Send + Sync>;
+pub(crate) type BoxError = Box<dyn Error + Send + Sync>;
 
 /// Why an agent failed. It ends the run with one `RUN_ERROR`.
 ///
@@ -26,26 +26,30 @@ pub struct AgentError(Box<Parts>);
 #[derive(Debug)]
 struct Parts {
     event: RunError,
-    detail: Option<Detail>,
+    /// The agent chose the event's message, which is not just the code's.
+    has_chosen_message: bool,
+    detail: Option<BoxError>,
 }
 
 impl AgentError {
     /// An error with this code and the code's friendly message.
     pub fn new(code: impl Into<ErrorCode>) -> Self {
         let code = code.into();
-        Self::from_event(RunError::new(code.friendly_message()).code(code))
+        let event = RunError::new(code.friendly_message()).code(code);
+        Self(Box::new(Parts { event, has_chosen_message: false, detail: None }))
     }
 
     /// Sets the message that the client sees.
     #[must_use]
     pub fn with_message(mut self, message: impl Into<String>) -> Self {
         self.0.event.message = message.into();
+        self.0.has_chosen_message = true;
         self
     }
 
     /// Sets the cause, which the client never sees.
     #[must_use]
-    pub fn with_detail(mut self, detail: impl Into<Detail>) -> Self {
+    pub fn with_detail(mut self, detail: impl Into<BoxError>) -> Self {
         self.0.detail = Some(detail.into());
         self
     }
@@ -61,12 +65,24 @@ impl AgentError {
     }
 
     pub(crate) fn from_event(event: RunError) -> Self {
-        Self(Box::new(Parts { event, detail: None }))
+        let is_friendly =
+            event.code.as_ref().is_some_and(|code| code.friendly_message() == event.message);
+        Self(Box::new(Parts { event, has_chosen_message: !is_friendly, detail: None }))
+    }
+
+    /// What a write gives after the run has stopped. No client ever sees it.
+    #[cold]
+    pub(crate) fn run_stopped() -> Self {
+        Self::new("RUN_STOPPED").with_detail("the run has stopped, so nothing more can be written")
+    }
+
+    pub(crate) fn chosen_message(&self) -> Option<&str> {
+        self.0.has_chosen_message.then_some(&self.0.event.message)
     }
 }
 
 /// The code is `TIMEOUT` for tokio's `Elapsed`, and `MODEL_ERROR` for anything else.
-impl<E: Into<Detail>> From<E> for AgentError {
+impl<E: Into<BoxError>> From<E> for AgentError {
     fn from(error: E) -> Self {
         let detail = error.into();
         let is_timeout = detail.is::<tokio::time::error::Elapsed>();
@@ -80,7 +96,9 @@ impl fmt::Display for AgentError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(detail) = self.detail() else { return f.write_str(&self.0.event.message) };
         write!(f, "{detail}")?;
-        std::iter::successors(detail.source(), |&cause| cause.source())
-            .try_for_each(|cause| write!(f, ": {cause}"))
+        for cause in std::iter::successors(detail.source(), |&cause| cause.source()) {
+            write!(f, ": {cause}")?;
+        }
+        Ok(())
     }
 }

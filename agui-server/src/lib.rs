@@ -19,29 +19,24 @@
 //! ```
 //!
 //! The agent writes through a [`Run`] and its handles. [`Endpoint`] has the settings and the finish
-//! hook, and [`Runs`] cancels runs and shuts down.
+//! hook, and [`Runs`] cancels runs and shuts down. Without the default feature `axum`, call
+//! [`Endpoint::respond`] from any server that has `http` types.
 
-mod body;
-#[cfg(feature = "schema")]
-mod component;
-mod driver;
-mod endpoint;
+// Each module uses only those above it.
 mod error;
-mod finished;
-mod handles;
-mod listener;
-mod merge;
-mod outbox;
-#[cfg(feature = "adapters")]
-mod relay;
-mod request;
-#[cfg(feature = "resume")]
-mod resume;
-mod run;
-mod runs;
+
+mod media_type;
+
 mod session;
-#[cfg(feature = "websocket")]
-mod websocket;
+
+mod agent;
+
+mod transport;
+
+mod endpoint;
+
+#[cfg(feature = "axum")]
+mod axum;
 
 #[cfg(feature = "adapters")]
 pub use agui_adapters;
@@ -52,20 +47,15 @@ pub use agui_schema;
 pub use redis;
 
 #[cfg(feature = "schema")]
-pub use self::component::Component;
-pub use self::endpoint::{Endpoint, endpoint};
-pub use self::error::AgentError;
-pub use self::finished::{Finished, RunOutcome};
-pub use self::handles::{Activity, Step, Subagent, Text, ToolCall};
-pub use self::listener::{Listener, listen};
+pub use self::agent::Component;
 #[cfg(feature = "adapters")]
-pub use self::relay::relay;
+pub use self::agent::relay;
+pub use self::agent::{Activity, Finished, Run, Step, Subagent, Text, ToolCall, Turn};
+#[cfg(feature = "axum")]
+pub use self::axum::{Listener, endpoint, listen};
+pub use self::endpoint::Endpoint;
+pub use self::error::AgentError;
+pub use self::session::{RunOutcome, Runs};
+pub use self::transport::ResponseBody;
 #[cfg(feature = "resume")]
-pub use self::resume::Resumable;
-pub use self::run::Run;
-pub use self::runs::Runs;
-
-/// Random, because a client chooses its run's id and may reuse it.
-fn new_id<T: From<String>>() -> T {
-    uuid::Uuid::new_v4().to_string().into()
-}
+pub use self::transport::resume::Resumable;

@@ -13,7 +13,8 @@ const BATCH_SIZE: usize = 16 << 10;
 
 /// An event of AG-UI or of the compact dialect.
 pub trait Payload: ToJson {
-    #[doc(hidden)]
+    /// Whether it adds nothing to its item. Such an event is not written, since readers from before
+    /// 1.0 reject it.
     fn is_empty_delta(&self) -> bool;
 }
 
@@ -94,6 +95,6 @@ impl<S: Stream<Item: Payload>> Stream for EncodeStream<S> {
             }
         }
         *this.last_size = chunk.len();
-        Poll::Ready((!chunk.is_empty()).then(|| Ok(chunk.into())))
+        if chunk.is_empty() { Poll::Ready(None) } else { Poll::Ready(Some(Ok(chunk.into()))) }
     }
 }

@@ -2,10 +2,11 @@
 
 use std::io::Read;
 
-use agui_core::{Decoder, Event, Limits, Rule, Violation};
+use agui_core::{Decoder, Event, Limits, Violation};
 use futures_core::Stream;
 
-use crate::{Decode, DecodeReader, DecodeStream, FrameDecoder, FrameTooLarge, Frames};
+use crate::adapter::{Decode, DecodeReader, DecodeStream};
+use crate::payloads::PayloadDecoder;
 
 /// Decodes an SSE stream into AG-UI events, without judging their order or expanding chunks.
 ///
@@ -24,7 +25,7 @@ use crate::{Decode, DecodeReader, DecodeStream, FrameDecoder, FrameTooLarge, Fra
 /// ```
 #[derive(Debug, Default)]
 pub struct EventDecoder {
-    payloads: Payloads,
+    payloads: PayloadDecoder,
     decoder: Decoder,
 }
 
@@ -96,64 +97,4 @@ impl Decode for EventDecoder {
     fn next_item(&mut self) -> Result<Option<Event>, Violation> {
         self.next_event()
     }
-}
-
-/// The data of each frame. AG-UI ignores the other fields.
-#[derive(Debug)]
-pub(crate) struct Payloads {
-    frames: FrameDecoder,
-    max_size: usize,
-    has_ended: bool,
-}
-
-impl Default for Payloads {
-    fn default() -> Self {
-        Self { frames: FrameDecoder::new(), max_size: 0, has_ended: false }
-            .with_limits(Limits::default())
-    }
-}
-
-impl Payloads {
-    pub fn with_limits(self, limits: Limits) -> Self {
-        // The limit is on the event, and its line has a prefix too.
-        let frames =
-            self.frames.with_max_size(limits.event_size.saturating_add("\u{feff}data: ".len()));
-        Self { frames, max_size: limits.event_size, ..self }
-    }
-
-    #[inline(always)]
-    pub fn push(&mut self, chunk: &[u8], each: impl FnMut(&str)) -> Result<(), Violation> {
-        if self.has_ended {
-            return Ok(());
-        }
-        let mut frames = self.frames.push(chunk);
-        if frames.is_spent() || read_all(&mut frames, each).is_ok() {
-            return Ok(());
-        }
-        self.has_ended = true;
-        Err(Violation::new(
-            Rule::EventTooLarge,
-            "",
-            format_args!("the event is larger than {} bytes", self.max_size),
-        ))
-    }
-
-    /// The data of a frame that never ended.
-    pub fn end(&mut self) -> String {
-        let had_ended = std::mem::replace(&mut self.has_ended, true);
-        self.frames
-            .unfinished()
-            .filter(|_| !had_ended)
-            .map(|frame| frame.into_data())
-            .unwrap_or_default()
-    }
-}
-
-/// Out of line, so that a chunk that ends no frame does not pay for its set-up.
-#[inline(never)]
-fn read_all(frames: &mut Frames<'_>, mut each: impl FnMut(&str)) -> Result<(), FrameTooLarge> {
-    while let Some(frame) = frames.next_frame()? {
-        each(frame.data);
-    }
-    Ok(())
 }

@@ -3,10 +3,12 @@
 //! | From bytes to | Decoder |
 //! |---|---|
 //! | the frames of any SSE stream, borrowed from your chunks | [`FrameDecoder`] |
+//! | the JSON payloads of its frames | [`PayloadDecoder`] |
 //! | AG-UI events, whatever their order | [`EventDecoder`] |
 //! | checked events, a conversation and an ending | [`RunDecoder`] |
 //!
-//! Each takes chunks that you `push`, a `Stream` through `stream`, or a `Read` through `read`.
+//! Each takes chunks that you `push`. All but `PayloadDecoder` also take a `Stream` through
+//! `stream`, and a `Read` through `read`.
 //! [`encode_frame`], [`encode_event`] and [`encode_stream`] go the other way.
 //!
 //! ```
@@ -18,7 +20,9 @@
 //! producer.text("Hello")?;
 //! producer.finish();
 //! let mut body = Vec::new();
-//! producer.drain().for_each(|event| encode_event(&event, &mut body));
+//! for event in producer.drain() {
+//!     encode_event(&event, &mut body);
+//! }
 //!
 //! let mut run = RunDecoder::new().read(&body[..]);
 //! for update in &mut run {
@@ -44,9 +48,10 @@ mod body;
 mod events;
 mod frame;
 #[cfg(feature = "events")]
+mod payloads;
+#[cfg(feature = "events")]
 mod run;
 
-use self::adapter::Decode;
 #[cfg(feature = "std")]
 pub use self::adapter::DecodeReader;
 pub use self::adapter::{DecodeStream, Error};
@@ -58,5 +63,7 @@ pub use self::frame::{
     EncodeError, Frame, FrameBuf, FrameDecoder, FrameTooLarge, Frames, HEADERS, HEARTBEAT,
     OwnedFrames, encode_comment, encode_frame, encode_retry,
 };
+#[cfg(feature = "events")]
+pub use self::payloads::PayloadDecoder;
 #[cfg(feature = "events")]
 pub use self::run::{Disconnected, RunDecoder};

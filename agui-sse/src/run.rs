@@ -7,8 +7,8 @@ use std::pin::Pin;
 use agui_core::{Consumer, Conversation, Report, Update, Violation};
 use futures_core::Stream;
 
-use crate::events::Payloads;
-use crate::{Decode, DecodeReader, DecodeStream, Error};
+use crate::adapter::{Decode, DecodeReader, DecodeStream, Error};
+use crate::payloads::PayloadDecoder;
 
 /// Decodes an SSE stream into checked events, a conversation and an ending: a [`Consumer`] of bytes.
 ///
@@ -28,13 +28,13 @@ use crate::{Decode, DecodeReader, DecodeStream, Error};
 /// ```
 #[derive(Debug, Default)]
 pub struct RunDecoder {
-    payloads: Payloads,
+    payloads: PayloadDecoder,
     consumer: Consumer,
 }
 
 impl From<Consumer> for RunDecoder {
     fn from(consumer: Consumer) -> Self {
-        Self { payloads: Payloads::default().with_limits(consumer.limits()), consumer }
+        Self { payloads: PayloadDecoder::new().with_limits(consumer.limits()), consumer }
     }
 }
 

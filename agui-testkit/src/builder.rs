@@ -32,17 +32,20 @@ impl StreamBuilder {
 
     /// Adds a frame with any data.
     pub fn data(mut self, data: &str) -> Self {
-        data.split('\n').for_each(|line| self.0.extend(format!("data: {line}\n").bytes()));
+        for line in data.split('\n') {
+            self.0.extend(format!("data: {line}\n").bytes());
+        }
         self.0.push(b'\n');
         self
     }
 
     /// Adds a whole message of the assistant.
     pub fn text<'a>(self, id: &str, deltas: impl IntoIterator<Item = &'a str>) -> Self {
-        let deltas = deltas.into_iter().map(|delta| Event::text_message_content(id, delta));
-        deltas
-            .fold(self.event(Event::text_message_start(id)), Self::event)
-            .event(Event::text_message_end(id))
+        let mut body = self.event(Event::text_message_start(id));
+        for delta in deltas {
+            body = body.event(Event::text_message_content(id, delta));
+        }
+        body.event(Event::text_message_end(id))
     }
 
     /// Adds a whole tool call.

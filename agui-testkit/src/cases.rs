@@ -83,7 +83,9 @@ impl ProtocolCase {
     /// What the client is asked to run.
     pub fn run_input(&self) -> Value {
         let mut input = json!({ "threadId": "t", "runId": "r", "messages": [] });
-        self.input.iter().for_each(|(key, value)| input[key] = value.clone());
+        for (key, value) in &self.input {
+            input[key] = value.clone();
+        }
         input
     }
 
@@ -107,13 +109,13 @@ impl ProtocolCase {
                 ),
                 "errorContains" => (report["error"].is_string(), report["error"].clone()),
                 "runError" => {
+                    // The case gives part of the message, or only whether there is one.
                     let said = report[key].as_str();
-                    (
-                        want.as_str().map_or(*want == said.is_some(), |part| {
-                            said.is_some_and(|said| said.contains(part))
-                        }),
-                        report[key].clone(),
-                    )
+                    let passes = match want.as_str() {
+                        Some(part) => said.is_some_and(|said| said.contains(part)),
+                        None => *want == said.is_some(),
+                    };
+                    (passes, report[key].clone())
                 }
                 "warnings" => (has_warnings || wanted(want).is_empty(), report[key].clone()),
                 "noWarnings" => (!has_warnings || *want == false, report["warnings"].clone()),

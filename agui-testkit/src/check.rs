@@ -5,7 +5,8 @@ use std::fmt;
 
 use agui_core::{Checker, Level, Limits, Rule, Violation};
 
-use crate::container::{Container, NO_BLANK_LINES, count_lines, lacks_blank_lines};
+use crate::container::{Container, NO_BLANK_LINES, lacks_blank_lines};
+use crate::text::count_lines;
 
 /// More findings of one kind are only counted.
 const LISTED_ALIKE: usize = 5;
@@ -28,8 +29,7 @@ pub struct Finding {
 
 impl Finding {
     /// A finding about no event in particular.
-    #[doc(hidden)]
-    pub fn new(rule: Rule, message: impl fmt::Display) -> Self {
+    pub(crate) fn new(rule: Rule, message: impl fmt::Display) -> Self {
         Self {
             violation: Violation::new(rule, "", message),
             line: None,
@@ -46,7 +46,9 @@ impl Finding {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.line.iter().try_for_each(|line| write!(f, "line {line}, "))?;
+        if let Some(line) = self.line {
+            write!(f, "line {line}, ")?;
+        }
         write!(f, "{}", self.violation)
     }
 }
@@ -65,6 +67,7 @@ pub struct StreamChecker {
     findings: Findings,
     /// The first bytes of a character that the last chunk cut.
     half: Vec<u8>,
+    /// It has given up.
     is_stuck: bool,
 }
 
@@ -91,15 +94,13 @@ impl StreamChecker {
 
     /// Reads the bytes through `container`, which may insist on one format.
     #[must_use]
-    #[doc(hidden)]
-    pub fn with_container(mut self, container: Container) -> Self {
+    pub(crate) fn with_container(mut self, container: Container) -> Self {
         self.container = container;
         self
     }
 
     /// Stops checking, with a finding that says why.
-    #[doc(hidden)]
-    pub fn give_up(&mut self, why: impl fmt::Display) {
+    pub(crate) fn give_up(&mut self, why: impl fmt::Display) {
         self.report(Rule::Unchecked, why);
         self.is_stuck = true;
     }
@@ -115,17 +116,16 @@ impl StreamChecker {
     }
 
     /// Takes the next bytes, and shows `each` their payloads.
-    #[doc(hidden)]
-    pub fn push_with(&mut self, chunk: &[u8], mut each: impl FnMut(&str)) {
+    pub(crate) fn push_with(&mut self, chunk: &[u8], mut each: impl FnMut(&str)) {
         if self.is_stuck {
             return;
         }
         let first_line = self.container.line();
         let line_of = |offset: usize| Some(first_line + count_lines(&chunk[..offset]));
-        let invalid = self
-            .find_invalid_utf8(chunk)
-            .filter(|_| self.container.is_text() && !self.findings.has(Rule::InvalidUtf8));
-        if let Some(offset) = invalid {
+        if let Some(offset) = self.find_invalid_utf8(chunk)
+            && self.container.is_text()
+            && !self.findings.has(Rule::InvalidUtf8)
+        {
             self.findings.add(
                 Violation::new(Rule::InvalidUtf8, "", "a byte is no part of a character"),
                 line_of(offset),
@@ -136,15 +136,17 @@ impl StreamChecker {
         let pushed = container.push(chunk, &mut |json, last_line| {
             each(json);
             checker.push_json(json);
-            checker.drain().for_each(|violation| findings.add_for(violation, json, last_line));
+            for violation in checker.drain() {
+                findings.add_for(violation, json, last_line);
+            }
             findings.events += u64::from(!json.trim_ascii().is_empty());
         });
         if let Err(violation) = pushed {
             findings.add(violation, Some(container.line()), "");
             self.give_up("the rest of the stream cannot be read");
-        } else if let Some(line) = container
-            .first_carriage_return()
-            .filter(|_| !checker.is_compact() && !findings.has(Rule::LineEnding))
+        } else if let Some(line) = container.first_carriage_return()
+            && checker.applies(Rule::LineEnding)
+            && !findings.has(Rule::LineEnding)
         {
             findings.add(
                 Violation::new(Rule::LineEnding, "", "a line ends with a carriage return"),
@@ -155,20 +157,17 @@ impl StreamChecker {
     }
 
     /// Adds a finding of the transport.
-    #[doc(hidden)]
-    pub fn report(&mut self, rule: Rule, message: impl fmt::Display) {
+    pub(crate) fn report(&mut self, rule: Rule, message: impl fmt::Display) {
         self.findings.add(Violation::new(rule, "", message), None, "");
     }
 
     /// How many payloads have come.
-    #[doc(hidden)]
-    pub fn events(&self) -> u64 {
+    pub(crate) fn events(&self) -> u64 {
         self.findings.events
     }
 
     /// Whether a run has ended and no other has started.
-    #[doc(hidden)]
-    pub fn is_between_runs(&self) -> bool {
+    pub(crate) fn is_between_runs(&self) -> bool {
         self.checker.is_between_runs()
     }
 
@@ -176,12 +175,18 @@ impl StreamChecker {
     pub fn finish(mut self) -> Vec<Finding> {
         if !self.is_stuck {
             let rest = self.container.rest();
-            self.checker.end(&rest);
+            let is_cut = self.container.is_in_binary_frame();
+            if is_cut {
+                self.checker.cut();
+            } else {
+                self.checker.end(&rest);
+            }
             let line = if self.container.is_text() { self.container.line() } else { 0 };
             for mut violation in self.checker.drain() {
                 if violation.rule() == Rule::Truncated
                     && self.findings.events == 0
                     && rest.is_empty()
+                    && !is_cut
                 {
                     let why = self.container.why_empty();
                     violation = Violation::new(
@@ -196,6 +201,7 @@ impl StreamChecker {
         self.findings.list
     }
 
+    /// The offset of the first byte in `chunk` that is no part of a character.
     fn find_invalid_utf8(&mut self, chunk: &[u8]) -> Option<usize> {
         let rest_of_half = chunk
             .iter()
@@ -212,8 +218,12 @@ impl StreamChecker {
         }
         let error = simdutf8::compat::from_utf8(&chunk[rest_of_half..]).err()?;
         let offset = rest_of_half + error.valid_up_to();
-        self.half.extend(chunk[offset..].iter().take_while(|_| error.error_len().is_none()));
-        error.error_len().map(|_| offset)
+        if error.error_len().is_some() {
+            return Some(offset);
+        }
+        // The chunk ends inside a character.
+        self.half.extend(&chunk[offset..]);
+        None
     }
 }
 
@@ -230,16 +240,19 @@ impl Findings {
             }
             _ => violation,
         };
-        match violation.event() == Some(self.events) || violation.rule() == Rule::Truncated {
-            _ if violation.rule() == Rule::BrokenCharacters && self.has(Rule::InvalidUtf8) => {}
-            true => self.add(
-                violation,
-                (last_line > 0)
-                    .then(|| last_line.saturating_sub(count_lines(json.as_bytes())).max(1)),
-                json,
-            ),
-            false => self.add(violation, None, ""),
+        // Invalid bytes read as U+FFFD, and have had their finding.
+        if violation.rule() == Rule::BrokenCharacters && self.has(Rule::InvalidUtf8) {
+            return;
         }
+        let is_about_this_payload =
+            violation.event() == Some(self.events) || violation.rule() == Rule::Truncated;
+        if !is_about_this_payload {
+            self.add(violation, None, "");
+            return;
+        }
+        // Protobuf has no lines, and gives 0.
+        let first_line = last_line.saturating_sub(count_lines(json.as_bytes())).max(1);
+        self.add(violation, (last_line > 0).then_some(first_line), json);
     }
 
     fn add(&mut self, violation: Violation, line: Option<u64>, json: &str) {
@@ -249,7 +262,8 @@ impl Findings {
         for (key, limit) in keys.iter().zip([LISTED_FOR_RULE, LISTED_ALIKE]) {
             let (count, last) = self.counts.entry(key.clone()).or_default();
             if *count == limit {
-                return self.list[*last].repeats += 1;
+                self.list[*last].repeats += 1;
+                return;
             }
         }
         for key in keys {

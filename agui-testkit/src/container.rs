@@ -3,10 +3,11 @@
 use agui_core::{Rule, Violation};
 use agui_sse::FrameDecoder;
 
-use crate::HttpHead;
+use crate::http_head::HttpHead;
+use crate::json_values::JsonValues;
+use crate::text::{BOM, count_lines};
 
 pub(crate) const NO_BLANK_LINES: &str = "several events have no blank line between them";
-pub(crate) const BOM: &[u8] = "\u{feff}".as_bytes();
 
 /// Takes a recording's bytes in any chunks, and tells its format by the first.
 #[derive(Debug)]
@@ -140,22 +141,17 @@ impl Container {
         chunk: &[u8],
         each: &mut impl FnMut(&str, u64),
     ) -> Result<(), Violation> {
-        let too_large = || {
-            Violation::new(
-                Rule::EventTooLarge,
-                "",
-                format!("the event is larger than {} bytes", self.max_size),
-            )
-        };
+        let too_large = || Violation::too_large(self.max_size);
         match &mut self.format {
             Format::Sse(decoder) => {
                 self.first_carriage_return = self.first_carriage_return.or_else(|| {
                     Some(self.lines + 1 + count_lines(&chunk[..memchr::memchr(b'\r', chunk)?]))
                 });
                 // Each frame ends at the next blank line, so the line feeds are counted up to there.
-                let (mut feeds, mut last_feed) = (memchr::memchr_iter(b'\n', chunk), None);
+                let (mut feeds, mut line_start) = (memchr::memchr_iter(b'\n', chunk), 0);
                 let mut frames = decoder.push(chunk);
                 while let Some(frame) = frames.next_frame().map_err(|_| too_large())? {
+                    // Where the frame's data lies in this chunk, unless it began in an earlier one.
                     let start = frame
                         .data
                         .as_ptr()
@@ -164,9 +160,10 @@ impl Container {
                         .filter(|&start| start < chunk.len());
                     for feed in feeds.by_ref() {
                         self.lines += 1;
-                        let line = &chunk[last_feed.replace(feed).map_or(0, |last| last + 1)..feed];
-                        let is_blank = matches!(line, [] | [b'\r'])
-                            && !(feed == line.len() && self.is_in_line);
+                        let line = &chunk[line_start..feed];
+                        let began_earlier = line_start == 0 && self.is_in_line;
+                        line_start = feed + 1;
+                        let is_blank = matches!(line, [] | [b'\r']) && !began_earlier;
                         if is_blank && start.is_none_or(|start| feed > start) {
                             break;
                         }
@@ -192,6 +189,11 @@ impl Container {
         Ok(())
     }
 
+    /// Whether the recording ends inside a binary frame, which has no text for [`rest`](Self::rest).
+    pub fn is_in_binary_frame(&self) -> bool {
+        matches!(&self.format, Format::Protobuf(decoder) if decoder.is_in_frame())
+    }
+
     /// A payload that the recording began and did not end. In SSE, a whole one only lacks its blank line.
     pub fn rest(&self) -> String {
         match &self.format {
@@ -199,92 +201,12 @@ impl Container {
                 decoder.unfinished().map(|frame| frame.into_data()).unwrap_or_default()
             }
             Format::Json(values) => String::from_utf8_lossy(&values.value).into(),
-            Format::Protobuf(decoder) => if decoder.is_in_frame() { "{" } else { "" }.into(),
-            Format::Unknown(_) => String::new(),
+            Format::Protobuf(_) | Format::Unknown(_) => String::new(),
         }
-    }
-}
-
-/// Cuts out objects, on one line or many, that follow each other or are the elements of an array.
-/// Any other text goes up to its line's end. The decoder judges what is cut out.
-#[derive(Debug, Default)]
-struct JsonValues {
-    value: Vec<u8>,
-    has_begun: bool,
-    is_array: bool,
-    depth: usize,
-    in_string: bool,
-    is_escaped: bool,
-    /// The last byte of the value's first line so far, or `None` on a later line.
-    last: Option<u8>,
-}
-
-impl JsonValues {
-    fn push(&mut self, mut chunk: &[u8], lines: &mut u64, each: &mut impl FnMut(&str, u64)) {
-        while let Some(&first) = chunk.first() {
-            if self.value.is_empty() {
-                self.is_array |= !std::mem::replace(&mut self.has_begun, true) && first == b'[';
-                if first.is_ascii_whitespace() || (self.is_array && b"[,]".contains(&first)) {
-                    *lines += u64::from(first == b'\n');
-                    chunk = &chunk[1..];
-                    continue;
-                }
-            }
-            self.last = self.last.or(self.value.is_empty().then_some(first));
-            let is_object = *self.value.first().unwrap_or(&first) == b'{';
-            let end = if is_object { self.object_end(chunk) } else { memchr::memchr(b'\n', chunk) };
-            let Some(end) = end else { return self.value.extend_from_slice(chunk) };
-            self.value.extend_from_slice(&chunk[..=end]);
-            let (value, space) = self.value.split_at(self.value.trim_ascii_end().len());
-            *lines += count_lines(value);
-            each(
-                &simdutf8::basic::from_utf8(value)
-                    .map_or_else(|_| String::from_utf8_lossy(value), Into::into),
-                *lines + 1,
-            );
-            *lines += count_lines(space);
-            self.value.clear();
-            (self.depth, self.in_string, self.is_escaped) = (0, false, false);
-            chunk = &chunk[end + 1..];
-        }
-    }
-
-    fn object_end(&mut self, chunk: &[u8]) -> Option<usize> {
-        let mut at = 0;
-        loop {
-            if self.in_string && !self.is_escaped {
-                at += memchr::memchr3(b'"', b'\\', b'\n', &chunk[at..])?;
-            }
-            if self.ends_object(*chunk.get(at)?) {
-                return Some(at);
-            }
-            at += 1;
-        }
-    }
-
-    fn ends_object(&mut self, byte: u8) -> bool {
-        self.last = self.last.map(|last| if byte.is_ascii_whitespace() { last } else { byte });
-        match byte {
-            // Nor must one that lacks a bracket. No pretty-printer ends a first line with a value.
-            b'\n' if self.last.take().is_some_and(|last| !b"{[,:".contains(&last)) => return true,
-            // A line that is cut off in a string must not swallow the next.
-            b'\n' if self.in_string => return true,
-            _ if std::mem::take(&mut self.is_escaped) => {}
-            b'\\' => self.is_escaped = true,
-            b'"' => self.in_string = !self.in_string,
-            b'{' if !self.in_string => self.depth += 1,
-            b'}' if !self.in_string => self.depth -= 1,
-            _ => {}
-        }
-        self.depth == 0
     }
 }
 
 /// Whether the data of one frame is really several events.
 pub(crate) fn lacks_blank_lines(data: &str) -> bool {
     data.contains("}\n{")
-}
-
-pub(crate) fn count_lines(bytes: &[u8]) -> u64 {
-    memchr::memchr_iter(b'\n', bytes).count() as u64
 }

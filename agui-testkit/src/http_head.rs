@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use agui_core::{Rule, Violation};
 
-use crate::container::{BOM, count_lines};
+use crate::text::{BOM, count_lines};
 
 const START: &[u8] = b"HTTP/";
 /// As much of a status line, or of the white space before it, as is kept.
@@ -44,7 +44,10 @@ impl HttpHead {
             let Some(&byte) = chunk.split_off_first() else { break };
             if self.read(byte) {
                 self.stage = Stage::Body;
-                return self.refusal().map_or_else(|| Ok([&self.line, chunk].concat().into()), Err);
+                if let Some(refusal) = self.refusal() {
+                    return Err(refusal);
+                }
+                return Ok([&self.line, chunk].concat().into());
             }
         }
         Ok(chunk.into())
@@ -61,7 +64,9 @@ impl HttpHead {
     /// Returns whether `line` has turned out to be the start of the body.
     fn read(&mut self, byte: u8) -> bool {
         let is_end = matches!(byte, b'\n' | b'\r') && self.stage != Stage::Unknown;
-        if std::mem::replace(&mut self.follows_cr, is_end && byte == b'\r') && byte == b'\n' {
+        let completes_crlf = self.follows_cr && byte == b'\n';
+        self.follows_cr = is_end && byte == b'\r';
+        if completes_crlf {
             self.lines += 1;
         } else if is_end {
             self.lines += u64::from(byte == b'\n');
@@ -78,7 +83,8 @@ impl HttpHead {
                     || !(START.starts_with(text) || BOM.starts_with(text));
             }
             self.lines += count_lines(&self.line);
-            (self.stage, self.line) = (Stage::Status, START.into());
+            self.stage = Stage::Status;
+            self.line = START.into();
         } else if self.line.len() < MAX_LINE {
             self.line.push(byte);
         }

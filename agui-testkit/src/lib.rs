@@ -18,17 +18,19 @@
 //! The feature `cli` builds the `agui` command.
 
 pub mod cases;
+#[cfg(feature = "cli")]
+pub mod command;
 pub mod strategy;
 
 mod builder;
+// These two also have what only the command needs.
+#[cfg_attr(not(feature = "cli"), expect(dead_code))]
 mod check;
+#[cfg_attr(not(feature = "cli"), expect(dead_code))]
 mod container;
 mod http_head;
+mod json_values;
+mod text;
 
 pub use self::builder::{StreamBuilder, awkward_chunks};
 pub use self::check::{Finding, StreamChecker, assert_breaks, assert_conforms};
-// For the `agui` command, like the hidden methods of `StreamChecker`.
-#[doc(hidden)]
-pub use self::container::Container;
-#[doc(hidden)]
-pub use self::http_head::HttpHead;

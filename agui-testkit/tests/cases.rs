@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 
 fn findings(checker: Checker, chunks: &[&[u8]]) -> Vec<Finding> {
     let mut check = StreamChecker::new(checker);
-    chunks.iter().for_each(|chunk| check.push(chunk));
+    for chunk in chunks {
+        check.push(chunk);
+    }
     check.finish()
 }
 
@@ -130,7 +132,9 @@ proptest! {
     fn what_a_consumer_rejects_has_an_error(mut events in strategy::run(), lost: prop::sample::Index) {
         events.remove(lost.index(events.len()));
         let mut consumer = agui_core::Consumer::new();
-        events.iter().for_each(|event| consumer.push(event.clone()));
+        for event in &events {
+            consumer.push(event.clone());
+        }
         if let agui_core::Ending::Rejected(violation) = consumer.finish().ending {
             let body = events.into_iter().fold(StreamBuilder::new(), StreamBuilder::event).build();
             prop_assert!(rules(&findings(Checker::new(), &[&body])).contains(&violation.rule().id()));

@@ -181,9 +181,9 @@ fn convert_translates_as_it_reads_and_ends_a_cut_stream_with_an_error() {
 #[test]
 fn protobuf_gets_the_verdict_of_its_json() {
     let mut body = Vec::new();
-    run().into_iter().for_each(|event| {
-        agui_proto::encode_event(&serde_json::from_value(event).unwrap(), &mut body)
-    });
+    for event in run() {
+        agui_proto::encode_event(&serde_json::from_value(event).unwrap(), &mut body);
+    }
     assert_eq!(replay(&["--from", "protobuf", "--chunk", "3"], &body), replay(&[], sse(&run())));
     let cut = [&body[..], &[0, 0]].concat();
     assert_eq!(replay(&["--from", "protobuf"], &cut).1["outcome"], "truncated");

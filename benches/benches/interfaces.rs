@@ -20,7 +20,10 @@ fn main() {
     let options = Options::parse();
     let cases = cases().into_iter().filter(|case| format!("{case:?}").contains(&options.filter));
     if !options.bench {
-        return cases.flat_map(|case| (case.build)(SIZES[0]).1).for_each(|mut one| _ = one.run());
+        for mut one in cases.flat_map(|case| (case.build)(SIZES[0]).1) {
+            _ = one.run();
+        }
+        return;
     }
     println!("{:42}{}  last tenfold", "", String::from_iter(SIZES.map(|size| format!("{size:9}"))));
     for case in cases {

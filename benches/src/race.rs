@@ -80,7 +80,9 @@ impl<'a> Contestant<'a> {
 
     fn time(&mut self, repeats: u32) -> Duration {
         let start = Instant::now();
-        (0..repeats).for_each(|_| _ = black_box(self.run()));
+        for _ in 0..repeats {
+            black_box(self.run());
+        }
         start.elapsed() / repeats
     }
 }

@@ -122,10 +122,9 @@ impl Style {
             if character.is_ascii() || !self.spaced {
                 quoted.push(character);
             } else {
-                character
-                    .encode_utf16(&mut [0; 2])
-                    .iter()
-                    .for_each(|unit| write!(quoted, "\\u{unit:04x}").unwrap());
+                for unit in character.encode_utf16(&mut [0; 2]).iter() {
+                    write!(quoted, "\\u{unit:04x}").unwrap();
+                }
             }
         }
         quoted

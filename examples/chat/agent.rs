@@ -7,7 +7,7 @@ use std::sync::Arc;
 use agui_adapters::Format;
 use agui_core::message::ToolCall;
 use agui_core::outcome::Interrupt;
-use agui_core::{Consumer, Event, Message, RunInput};
+use agui_core::{Answer, Event, Message, RunInput};
 use agui_schema::{Registry, SchemaError};
 use agui_server::{AgentError, Run, relay};
 use futures_util::TryStreamExt;
@@ -34,9 +34,10 @@ impl Agent {
         for _ in 0..MAX_TURNS {
             let mut is_paused = false;
             for call in unanswered(&input.messages) {
-                let verdict = match self.is_component(&call.function.name) {
-                    true => tools::shown(&self.components.render(&call.function.arguments)),
-                    false => tools::call(&call.function, input.answer_to(&call.id)),
+                let verdict = if self.is_component(&call.function.name) {
+                    tools::shown(&self.components.render(&call.function.arguments))
+                } else {
+                    tools::call(&call.function, input.answer_to(&call.id))
                 };
                 let result = match verdict {
                     Verdict::Done(result) => {
@@ -56,21 +57,21 @@ impl Agent {
                 return Ok(());
             }
             input.resume = None;
-            input.messages = self.turn(&input, &run).await?;
-            if unanswered(&input.messages).is_empty() {
+            let answer = self.turn(&input, &run).await?;
+            input.messages.extend(answer.messages);
+            if answer.calls.is_empty() {
                 return Ok(());
             }
         }
         Err("the model keeps calling tools".into())
     }
 
-    /// Streams one answer, and returns the history with it. A call of a component is also drawn.
-    async fn turn(&self, input: &RunInput, run: &Run) -> Result<Vec<Message>, AgentError> {
+    /// Streams one answer. A call of a component is also drawn.
+    async fn turn(&self, input: &RunInput, run: &Run) -> Result<Answer, AgentError> {
         let mut events = pin!(relay(Format::OpenAi, self.model.ask(input).await?));
-        let mut history = Consumer::new().with_conversation(input);
+        let mut turn = run.turn();
         let mut drawing = HashMap::new();
         while let Some(event) = events.try_next().await? {
-            history.push(event.clone());
             match &event {
                 Event::ToolCallStart(start) if self.is_component(&start.tool_call_name) => {
                     drawing
@@ -88,9 +89,9 @@ impl Agent {
                 }
                 _ => {}
             }
-            run.send(event).await?;
+            turn.send(event).await?;
         }
-        Ok(history.finish().conversation.messages().to_vec())
+        turn.end().await
     }
 
     fn is_component(&self, name: &str) -> bool {

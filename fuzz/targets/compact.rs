@@ -9,8 +9,12 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     assert!(whole == bytes && whole == pieces);
 
     let (mut writer, mut written) = (compact::Writer::new(), Vec::new());
-    whole.0.iter().for_each(|event| writer.push(event));
-    writer.drain().for_each(|event| agui_sse::encode_event(&event, &mut written));
+    for event in &whole.0 {
+        writer.push(event);
+    }
+    for event in writer.drain() {
+        agui_sse::encode_event(&event, &mut written);
+    }
     let ending = read(&written, usize::MAX).2;
     assert!(!matches!(ending, Ending::Rejected(_)), "{ending}");
 });

@@ -25,7 +25,9 @@ static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let characters = || text.split_inclusive(|_| true);
     let mut json = PartialJson::new();
-    characters().for_each(|delta| _ = json.push(delta));
+    for delta in characters() {
+        _ = json.push(delta);
+    }
     if let (Ok(ours), Ok(theirs)) = (json.finish(), serde_json::from_str::<Value>(text)) {
         assert_eq!(*ours.value(), theirs);
     }
@@ -33,7 +35,9 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let (mut stream, mut client) = (REGISTRY.stream("m"), Conversation::new());
     let drawn = Vec::from_iter(characters().filter_map(|delta| stream.push(delta)));
     let (rendered, last) = stream.finish();
-    drawn.iter().chain(&last).for_each(|event| assert_eq!(client.apply(event).warning, None));
+    for event in drawn.iter().chain(&last) {
+        assert_eq!(client.apply(event).warning, None);
+    }
     let whole = REGISTRY.render(text);
     assert_eq!(
         (rendered.level, &rendered.component, &rendered.text),

@@ -27,7 +27,9 @@ pub fn read(
 /// Panics if a reader would reject these events.
 pub fn assert_valid(events: impl IntoIterator<Item = Event>) {
     let mut consumer = Consumer::new();
-    events.into_iter().for_each(|event| consumer.push(event));
+    for event in events {
+        consumer.push(event);
+    }
     let ending = consumer.finish().ending;
     assert!(!matches!(ending, Ending::Rejected(_) | Ending::Truncated), "{ending}");
 }

@@ -19,6 +19,8 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     let [whole, bytes, pieces] = agui_fuzz::chunk_sizes(body).map(|size| events(body, size));
     assert!(whole == bytes && whole == pieces);
     let mut written = Vec::new();
-    whole.0.iter().for_each(|event| agui_proto::encode_event(event, &mut written));
+    for event in &whole.0 {
+        agui_proto::encode_event(event, &mut written);
+    }
     assert_eq!(events(&written, usize::MAX), (whole.0, true));
 });

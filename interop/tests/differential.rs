@@ -48,7 +48,9 @@ fn stream() -> impl Strategy<Value = Vec<Value>> {
 /// Our report in the form of the official one, or `None` for a stream on which the two differ by design.
 fn ours(stream: &[Value]) -> Option<Value> {
     let mut consumer = Consumer::new();
-    stream.iter().for_each(|event| consumer.push_json(&event.to_string()));
+    for event in &stream {
+        consumer.push_json(&event.to_string());
+    }
     let events: Vec<_> =
         std::iter::from_fn(|| consumer.next_update().ok()?).map(|update| update.event).collect();
     let report = consumer.finish();

@@ -67,11 +67,9 @@ fn most_of_a_small_models_outputs_end_as_components() {
     }
     let render = |output: &Value| {
         let mut stream = registry.stream("m");
-        output["deltas"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .for_each(|delta| _ = stream.push(delta.as_str().unwrap()));
+        for delta in output["deltas"].as_array().unwrap().iter() {
+            _ = stream.push(delta.as_str().unwrap());
+        }
         let level = stream.finish().0.level;
         assert_eq!(level == Level::Valid, output["valid"] == true);
         level

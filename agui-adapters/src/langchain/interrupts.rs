@@ -4,7 +4,7 @@ use agui_core::outcome::Interrupt;
 use agui_core::{InterruptId, Metadata, strip_controls};
 use serde_json::Value;
 
-use super::unwrapped;
+use super::line::unwrapped;
 use crate::output::Output;
 
 pub(super) const KEY: &str = "__interrupt__";
@@ -15,13 +15,15 @@ pub(super) fn collect(out: &mut Output, update: &Value, interrupts: &mut Vec<Int
     let Some(found) = update[KEY].as_array() else { return };
     if found.is_empty() && interrupts.is_empty() {
         // `interrupt_before` and `interrupt_after` pause without a question.
-        interrupts.push(Interrupt::new(out.new_id::<InterruptId>(), "confirmation"));
+        interrupts.push(Interrupt::new(out.run().new_id::<InterruptId>(), "confirmation"));
     }
     let earlier = interrupts.len();
     for found in found.iter().map(unwrapped) {
         let id = found["id"].as_str();
-        let mut interrupt =
-            Interrupt::new(id.map_or_else(|| out.new_id(), InterruptId::from), "input_required");
+        let mut interrupt = Interrupt::new(
+            id.map_or_else(|| out.run().new_id(), InterruptId::from),
+            "input_required",
+        );
         let value = &found["value"];
         let message =
             [found, &found["repr"], value, &value["message"]].into_iter().find_map(Value::as_str);

@@ -1,19 +1,21 @@
 //! `astream_events` of LangChain and LangGraph.
 
 mod interrupts;
+mod line;
 mod model;
 mod tools;
 
-use agui_core::Event;
+use agui_core::{Event, StopReason};
 use foldhash::HashMap;
-use serde::Deserialize;
+
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use self::line::Line;
 use self::model::Model;
 use self::tools::Tools;
-use crate::Error;
-use crate::json::{self, Lazy, Str, parse, parse_owned, required, string};
+use crate::error::Error;
+use crate::json::{self, parse, parse_owned, required, string};
 use crate::output::Output;
 use crate::verdict::Verdict;
 
@@ -23,51 +25,9 @@ pub(crate) struct LangChain {
     root: Option<String>,
     models: HashMap<String, Model>,
     tools: Tools,
-    /// The step of each graph node that is running, and how many nodes share each step.
+    /// The name of each graph node that is running, by its run's id.
     nodes: HashMap<String, String>,
-    steps: HashMap<String, usize>,
     verdict: Verdict,
-}
-
-#[derive(Deserialize)]
-struct Line<'a> {
-    #[serde(borrow)]
-    event: Str<'a>,
-    run_id: Lazy<'a>,
-    name: Lazy<'a>,
-    data: Lazy<'a>,
-    tags: Lazy<'a>,
-    metadata: Lazy<'a>,
-    parent_ids: Lazy<'a>,
-}
-
-#[derive(Default, Deserialize)]
-struct Data<'a> {
-    #[serde(borrow)]
-    chunk: Lazy<'a>,
-    input: Lazy<'a>,
-    output: Lazy<'a>,
-    error: Lazy<'a>,
-}
-
-impl<'a> Line<'a> {
-    fn name(&self) -> Result<String, Error> {
-        parse(required(self.name, "name")?)
-    }
-
-    fn data(&self) -> Result<Data<'a>, Error> {
-        self.data.map_or_else(|| Ok(Data::default()), parse)
-    }
-
-    fn has_tag(&self, test: impl Fn(&str) -> bool) -> Result<bool, Error> {
-        let tags: Vec<Str<'_>> = self.tags.map(parse).transpose()?.unwrap_or_default();
-        Ok(tags.iter().any(|tag| test(tag)))
-    }
-}
-
-/// The members of an object that `dumps` may have wrapped.
-fn unwrapped(value: &Value) -> &Value {
-    if value["type"] == "constructor" { &value["kwargs"] } else { value }
 }
 
 impl LangChain {
@@ -87,18 +47,19 @@ impl LangChain {
             "error" => return Err(Error::reported(&parse_owned(required(line.data, "data")?)?)),
             "on_custom_event" => {
                 let value: Value = line.data.map(parse_owned).transpose()?.unwrap_or_default();
-                return Ok(out.send(Event::custom(line.name()?, value))?);
+                return Ok(out.run().send(Event::custom(line.name()?, value))?);
             }
             event => match event.strip_prefix("on_").and_then(|event| event.rsplit_once('_')) {
                 Some(known @ (_, "start" | "stream" | "end" | "error")) => known,
                 _ => return Ok(()),
             },
         };
+        // Of other runnables only the outermost matters, so their events need not have an id.
         let is_used = matches!(kind, "chat_model" | "llm" | "tool" | "chain");
-        let Some(id) = line.run_id.filter(|id| is_used || json::is_string(id)) else {
-            return if is_used { required(None, "run_id") } else { Ok(()) };
-        };
-        let id = string(id)?;
+        if !is_used && !line.run_id.is_some_and(json::is_string) {
+            return Ok(());
+        }
+        let id = string(required(line.run_id, "run_id")?)?;
         if self.root.is_none() {
             let parents: Vec<String> = line.parent_ids.map(parse).transpose()?.unwrap_or_default();
             self.root = parents.into_iter().next().or_else(|| Some(id.to_string()));
@@ -135,10 +96,11 @@ impl LangChain {
             Some(model) => model,
             None => {
                 self.tools.settle(out)?;
-                let model = Model::new(line)?;
+                let model = Model::new(out, line)?;
                 if !model.is_hidden {
                     // The run ends as its last answer does, which may be a fallback's.
-                    (self.verdict.reason, self.verdict.refusal) = (None, String::new());
+                    self.verdict.reason = None;
+                    self.verdict.refusal.clear();
                 }
                 self.models.entry(id.into()).or_insert(model)
             }
@@ -149,6 +111,7 @@ impl LangChain {
             }
             "end" => {
                 let calls = model.end(out, &mut self.verdict, line.data()?.output)?;
+
                 self.models.remove(id);
                 self.tools.expect(calls);
                 Ok(())
@@ -165,11 +128,7 @@ impl LangChain {
             return Ok(());
         }
         let name = line.name()?;
-        let running = self.steps.entry(name.clone()).or_default();
-        *running += 1;
-        if *running == 1 {
-            out.send(Event::step_started(&name))?;
-        }
+        out.run().send(Event::step_started(&name))?;
         self.nodes.insert(id.into(), name);
         Ok(())
     }
@@ -177,13 +136,7 @@ impl LangChain {
     fn end_node(&mut self, out: &mut Output, id: &str, line: &Line<'_>) -> Result<(), Error> {
         let Some(name) = self.nodes.remove(id) else { return Ok(()) };
         self.tools.find_results(out, line.data()?.output)?;
-        let running = self.steps.entry(name.clone()).or_insert(1);
-        *running -= 1;
-        if *running == 0 {
-            self.steps.remove(&name);
-            out.send(Event::step_finished(name))?;
-        }
-        Ok(())
+        Ok(out.run().send(Event::step_finished(name))?)
     }
 
     /// What the graph itself yields, which is the only sure sign of an interrupt.
@@ -200,12 +153,15 @@ impl LangChain {
 
     fn finish(&mut self, out: &mut Output) -> Result<(), Error> {
         self.verdict.check()?;
-        self.models.values_mut().try_for_each(|model| model.turn.abandon(out))?;
+        for (_, model) in self.models.drain() {
+            out.end_turn(model.turn, StopReason::Failed)?;
+        }
         self.tools.settle(out)?;
         if let ([interrupt], Some(call)) =
             (&mut self.verdict.interrupts[..], self.tools.only_unfinished())
         {
-            (interrupt.reason, interrupt.tool_call_id) = ("tool_call".into(), Some(call));
+            interrupt.reason = "tool_call".into();
+            interrupt.tool_call_id = Some(call);
         }
         self.verdict.finish(out)
     }

@@ -1,20 +1,21 @@
 //! One call of a chat model.
 
+use agui_core::StopReason;
 use agui_core::outcome::TokenUsage;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::Line;
-use crate::Error;
+use super::line::Line;
+use crate::blocks;
+use crate::error::Error;
 use crate::json::{Lazy, Str, is_string, parse, parse_owned};
-use crate::output::Output;
-use crate::turn::{Call, CallPiece, Turn, Voice};
+use crate::output::{Call, Output, RawCall, TextKind, TurnId};
 use crate::verdict::Verdict;
 
 #[derive(Debug)]
 pub(super) struct Model {
-    pub turn: Turn,
+    pub turn: TurnId,
     names: Names,
     /// LangGraph's tag for a call that is not meant for the user.
     pub is_hidden: bool,
@@ -87,18 +88,20 @@ struct Details {
 
 impl Message<'_> {
     fn innermost(self) -> Option<Self> {
-        match (self.kwargs.is_some() || self.message.is_some(), self.generations) {
-            (true, _) => self.kwargs.or(self.message)?.innermost(),
-            (false, Some(generations)) => generations.into_iter().flatten().next()?.innermost(),
-            (false, None) => Some(Self { generations: None, ..self }),
+        if self.kwargs.is_some() || self.message.is_some() {
+            return self.kwargs.or(self.message)?.innermost();
+        }
+        match self.generations {
+            Some(generations) => generations.into_iter().flatten().next()?.innermost(),
+            None => Some(self),
         }
     }
 }
 
 impl Model {
-    pub fn new(line: &Line<'_>) -> Result<Self, Error> {
+    pub fn new(out: &mut Output, line: &Line<'_>) -> Result<Self, Error> {
         Ok(Self {
-            turn: Turn::default(),
+            turn: out.start_turn(None),
             names: line.metadata.map(parse).transpose()?.unwrap_or_default(),
             is_hidden: line.has_tag(|tag| matches!(tag, "nostream" | "langsmith:nostream"))?,
             has_streamed: false,
@@ -114,7 +117,7 @@ impl Model {
     ) -> Result<(), Error> {
         self.has_streamed = true;
         if is_string(chunk) {
-            return if self.is_hidden { Ok(()) } else { self.turn.content(out, chunk) };
+            return if self.is_hidden { Ok(()) } else { blocks::read(out, self.turn, chunk) };
         }
         let Some(mut chunk) = parse::<Message<'_>>(chunk)?.innermost() else { return Ok(()) };
         // These repeat the pieces of the calls.
@@ -124,6 +127,8 @@ impl Model {
         self.write(out, verdict, &chunk)
     }
 
+    /// Returns the model's calls, each with its arguments as LangChain parsed them.
+    ///
     /// The output repeats the chunks, if there were any. In v1 a model that failed ends with none.
     pub fn end(
         &mut self,
@@ -135,39 +140,30 @@ impl Model {
         let output =
             output.filter(|output| !is_string(output)).map(parse::<Message<'_>>).transpose()?;
         if let Some(output) = output {
-            let Some(mut message) = output.innermost() else { return Ok(Vec::new()) };
+            let Some(mut message) = output.innermost() else {
+                out.end_turn(self.turn, StopReason::Failed)?;
+                return Ok(Vec::new());
+            };
             parsed = message.tool_calls.map(parse_owned).transpose()?.unwrap_or_default();
             if !self.has_usage {
                 self.count(out, &mut message);
             }
             if !self.has_streamed {
-                let lists = [message.tool_calls, message.invalid_tool_calls]
-                    .into_iter()
-                    .flatten()
-                    .map(parse::<Vec<_>>);
-                message.tool_call_chunks =
-                    Some(lists.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect());
+                let mut calls = Vec::new();
+                for list in [message.tool_calls, message.invalid_tool_calls].into_iter().flatten() {
+                    calls.extend(parse::<Vec<ToolCall<'_>>>(list)?);
+                }
+                message.tool_call_chunks = Some(calls);
                 self.write(out, verdict, &message)?;
             }
         }
-        if verdict.is_length() {
-            self.turn.cut_last_call(out)?;
+        let parsed = parsed.as_array().map_or(&[][..], Vec::as_slice);
+        let mut calls = Vec::new();
+        for call in out.end_turn(self.turn, verdict.stop_reason())? {
+            let same = parsed.iter().find(|parsed| parsed["id"] == call.id.as_str());
+            calls.push((call, same.map(|same| same["args"].clone()).unwrap_or_default()));
         }
-        let arguments = |call: &Call| {
-            Some(
-                parsed.as_array()?.iter().find(|parsed| parsed["id"] == call.id.as_str())?["args"]
-                    .clone(),
-            )
-        };
-        Ok(self
-            .turn
-            .end(out)?
-            .into_iter()
-            .map(|call| {
-                let arguments = arguments(&call).unwrap_or_default();
-                (call, arguments)
-            })
-            .collect())
+        Ok(calls)
     }
 
     fn write(
@@ -181,17 +177,17 @@ impl Model {
         }
         if let Some(additional) = &message.additional_kwargs {
             if let Some(reasoning) = additional.reasoning_content {
-                self.turn.say(out, Voice::Reasoning, reasoning)?;
+                out.say(self.turn, TextKind::Reasoning, reasoning)?;
             }
             verdict.refusal += additional.refusal.as_deref().unwrap_or_default();
         }
         if let Some(content) = message.content.or(message.text) {
-            self.turn.content(out, content)?;
+            blocks::read(out, self.turn, content)?;
         }
         for ToolCall { index, id, name, args } in message.tool_call_chunks.iter().flatten() {
-            self.turn.call(
-                out,
-                CallPiece {
+            out.call(
+                self.turn,
+                RawCall {
                     index: *index,
                     id: id.as_deref(),
                     name: name.as_deref(),
@@ -219,7 +215,7 @@ impl Model {
         usage.reasoning_tokens = counts.output_token_details.unwrap_or_default().reasoning;
         usage.cached_input_tokens = input.cache_read;
         usage.cache_write_input_tokens = input.cache_creation;
-        out.add_usage(usage);
+        out.run().add_usage(usage);
         self.has_usage = true;
     }
 }

@@ -7,11 +7,10 @@ use agui_core::ToolCallId;
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
-use super::unwrapped;
-use crate::Error;
+use super::line::unwrapped;
+use crate::error::Error;
 use crate::json::{Lazy, parse_owned, text_of};
-use crate::output::Output;
-use crate::turn::Call;
+use crate::output::{Call, Output};
 
 #[derive(Debug, Default)]
 pub(super) struct Tools {
@@ -56,7 +55,8 @@ impl Tools {
         let run = self.running.remove(run_id);
         match as_result(&parse_owned(output)?) {
             Some((id, content)) => self.answer(out, id, content)?,
-            None => self.unsettled.extend(run.zip(Some(text_of(output)?))),
+            None if let Some(run) = run => self.unsettled.push((run, text_of(output)?)),
+            None => {}
         }
         Ok(())
     }
@@ -72,13 +72,9 @@ impl Tools {
 
     fn search(&mut self, out: &mut Output, value: &Value) -> Result<(), Error> {
         if let Some((id, content)) = as_result(value) {
-            let name = &unwrapped(value)["name"];
-            let is_resumed =
-                |run: &ToolRun| run.call.is_none() && (name.is_null() || *name == run.name);
             let is_awaited = self.unanswered.contains(id)
-                || !self.answered.contains(id)
-                    && (self.unsettled.extract_if(.., |(run, _)| is_resumed(run)).next().is_some()
-                        || self.running.extract_if(|_, run| is_resumed(run)).next().is_some());
+                || (!self.answered.contains(id)
+                    && self.take_resumed_run(&unwrapped(value)["name"]));
             if is_awaited {
                 self.answer(out, id, content)?;
             }
@@ -89,15 +85,26 @@ impl Tools {
                 // A whole history has older results, whose ids a provider may have used again.
                 let last_turn =
                     items.iter().rposition(|item| unwrapped(item).get("tool_calls").is_some());
-                items[last_turn.map_or(0, |at| at + 1)..]
-                    .iter()
-                    .try_for_each(|item| self.search(out, item))
+                for item in &items[last_turn.map_or(0, |at| at + 1)..] {
+                    self.search(out, item)?;
+                }
             }
             Value::Object(members) => {
-                members.values().try_for_each(|member| self.search(out, member))
+                for member in members.values() {
+                    self.search(out, member)?;
+                }
             }
-            _ => Ok(()),
+            _ => {}
         }
+        Ok(())
+    }
+
+    /// Forgets a run of the named tool whose call was made before a resume, if there is one.
+    fn take_resumed_run(&mut self, name: &Value) -> bool {
+        let is_resumed =
+            |run: &ToolRun| run.call.is_none() && (name.is_null() || *name == run.name);
+        self.unsettled.extract_if(.., |(run, _)| is_resumed(run)).next().is_some()
+            || self.running.extract_if(|_, run| is_resumed(run)).next().is_some()
     }
 
     /// Sends the outputs for which no message has come, with a call if the model made none.
@@ -107,8 +114,8 @@ impl Tools {
                 Some(id) if self.unanswered.contains(&id) => id,
                 Some(_) => continue,
                 None => {
-                    let id: ToolCallId = out.new_id();
-                    out.tool_call(&id, run.name, &run.input)?;
+                    let id: ToolCallId = out.run().new_id();
+                    out.run().tool_call(&id, run.name, &run.input)?;
                     id
                 }
             };
@@ -124,13 +131,16 @@ impl Tools {
             .values()
             .filter_map(|run| run.call.as_ref())
             .filter(|&call| self.unanswered.contains(call));
-        calls.next().filter(|_| calls.next().is_none()).cloned()
+        match (calls.next(), calls.next()) {
+            (Some(only), None) => Some(only.clone()),
+            _ => None,
+        }
     }
 
     fn answer(&mut self, out: &mut Output, id: &str, content: String) -> Result<(), Error> {
         self.unanswered.remove(id);
         self.answered.insert(id.into());
-        Ok(out.tool_result(id, content)?)
+        Ok(out.run().tool_result(id, content)?)
     }
 }
 

@@ -7,15 +7,15 @@ use agui_core::outcome::TokenUsage;
 use serde::Deserialize;
 
 use self::usage::Usage;
-use crate::Error;
+use crate::blocks;
+use crate::error::Error;
 use crate::json::{Lazy, Str, is_string, parse, parse_owned};
-use crate::output::Output;
-use crate::turn::{CallPiece, Turn, Voice};
+use crate::output::{Output, RawCall, TextKind, TurnId};
 use crate::verdict::Verdict;
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct OpenAi {
-    turn: Turn,
+    turn: TurnId,
     verdict: Verdict,
     /// Providers repeat a running total, so only the last counts.
     usage: Option<TokenUsage>,
@@ -90,22 +90,30 @@ struct Groq<'a> {
 }
 
 impl OpenAi {
+    pub fn new(out: &mut Output) -> Self {
+        Self {
+            turn: out.start_turn(None),
+            verdict: Verdict::default(),
+            usage: None,
+            has_choices: false,
+        }
+    }
     pub fn read(&mut self, out: &mut Output, payload: &str) -> Result<(), Error> {
         let chunk: Chunk<'_> = serde_json::from_str(payload)?;
-        [chunk.id, chunk.created, chunk.obfuscation]
-            .into_iter()
-            .for_each(|member| out.ignore(member));
+        for member in [chunk.id, chunk.created, chunk.obfuscation] {
+            out.ignore(member);
+        }
         let (mut usage, mut error) = (chunk.usage, chunk.error);
         if let Some(groq) = chunk.x_groq.map(parse::<Groq<'_>>).transpose()? {
-            (usage, error) = (usage.or(groq.usage), error.or(groq.error));
+            usage = usage.or(groq.usage);
+            error = error.or(groq.error);
         }
-        if let Some(usage) = usage {
-            // Counts in a shape of their own are no reason to lose the answer.
+        // Counts in a shape that we do not know are no reason to lose the answer.
+        if let Some(usage) = usage
+            && let Ok(usage) = parse::<Usage>(usage)
+        {
             let model = chunk.model.and_then(|model| parse(model).ok());
-            self.usage = parse::<Usage>(usage)
-                .ok()
-                .map(|usage| usage.into_tokens(model))
-                .or(self.usage.take());
+            self.usage = Some(usage.into_tokens(model));
         }
         self.has_choices |= chunk.choices.is_some();
         for choice in chunk.choices.iter().flatten().filter(|choice| choice.index.unwrap_or(0) == 0)
@@ -120,25 +128,28 @@ impl OpenAi {
             }
             error = error.or(choice.error);
         }
-        // Some send the error's members at the top.
+        // Older vLLM sends an error's members at the top level, and not under `error`.
         if chunk.choices.is_none() && chunk.message.is_some_and(is_string) {
             error = error.or(serde_json::from_str(payload)?);
         }
-        error.map_or(Ok(()), |error| Err(Error::reported(&parse_owned(error)?)))
+        match error {
+            Some(error) => Err(Error::reported(&parse_owned(error)?)),
+            None => Ok(()),
+        }
     }
 
     fn read_delta(&mut self, out: &mut Output, delta: &Delta<'_>) -> Result<(), Error> {
-        // Some send the same reasoning under two or three of these names.
+        // OpenRouter sends the same reasoning under `reasoning` and in `reasoning_details`.
         let reasoning = [delta.reasoning_content, delta.reasoning]
             .into_iter()
             .flatten()
             .find(|text| is_string(text) && text.get() != r#""""#);
         if let Some(text) = reasoning {
-            self.turn.say(out, Voice::Reasoning, text)?;
+            out.say(self.turn, TextKind::Reasoning, text)?;
         }
         for detail in delta.reasoning_details.iter().flatten() {
             match (reasoning, detail.text.or(detail.summary)) {
-                (None, Some(text)) => self.turn.say(out, Voice::Reasoning, text)?,
+                (None, Some(text)) => out.say(self.turn, TextKind::Reasoning, text)?,
                 (_, repeated) => out.ignore(repeated),
             }
             if let Some(sealed) = detail
@@ -147,34 +158,24 @@ impl OpenAi {
                 .or(detail.signature.as_deref())
                 .filter(|sealed| !sealed.is_empty())
             {
-                self.turn.seal_reasoning(out, sealed)?;
+                out.seal(self.turn, sealed)?;
             }
         }
         if let Some(content) = delta.content {
-            self.turn.content(out, content)?;
+            blocks::read(out, self.turn, content)?;
         }
         self.verdict.refusal += delta.refusal.as_deref().unwrap_or_default();
-        let calls = delta
-            .tool_calls
-            .iter()
-            .flatten()
-            .map(|call| (call.index, call.id.as_deref(), call.function.as_ref()));
-        for (index, id, function) in
-            calls.chain(delta.function_call.iter().map(|function| (Some(0), None, Some(function))))
-        {
-            let name = function.and_then(|function| function.name.as_deref());
-            let piece = CallPiece {
-                index,
-                id,
-                name,
-                arguments: function.and_then(|function| function.arguments),
-            };
-            self.turn.call(out, piece)?;
+        for call in delta.tool_calls.iter().flatten() {
+            out.call(self.turn, raw_call(call.index, call.id.as_deref(), call.function.as_ref()))?;
+        }
+        // The form from before `tool_calls`, in which an answer has one call and no id.
+        if let Some(function) = &delta.function_call {
+            out.call(self.turn, raw_call(Some(0), None, Some(function)))?;
         }
         Ok(())
     }
 
-    /// Some providers send no `[DONE]`, and others no reason. Either shows that the answer is whole.
+    /// `[DONE]` or a `finish_reason` shows that the answer is whole. Snowflake sends no reason.
     pub fn end(&mut self, out: &mut Output, is_done: bool) -> Result<(), Error> {
         self.report_usage(out);
         if !is_done && self.verdict.reason.is_none() {
@@ -184,14 +185,26 @@ impl OpenAi {
             return Err(Error::malformed("no Chat Completions chunk came before it"));
         }
         self.verdict.check()?;
-        if self.verdict.is_length() {
-            self.turn.cut_last_call(out)?;
-        }
-        self.turn.end(out)?;
+        out.end_turn(self.turn, self.verdict.stop_reason())?;
         self.verdict.finish(out)
     }
 
     pub fn report_usage(&mut self, out: &mut Output) {
-        self.usage.take().into_iter().for_each(|usage| out.add_usage(usage));
+        if let Some(usage) = self.usage.take() {
+            out.run().add_usage(usage);
+        }
+    }
+}
+
+fn raw_call<'a>(
+    index: Option<u64>,
+    id: Option<&'a str>,
+    function: Option<&'a Function<'a>>,
+) -> RawCall<'a> {
+    RawCall {
+        index,
+        id,
+        name: function.and_then(|function| function.name.as_deref()),
+        arguments: function.and_then(|function| function.arguments),
     }
 }

@@ -1,6 +1,7 @@
 //! A run's input as a Chat Completions request.
 
 use agui_core::content::{Content, MediaSource, Part};
+use agui_core::input::Tool;
 use agui_core::message::ToolCall;
 use agui_core::{Message, MessageId, RunInput};
 use foldhash::HashMap;
@@ -62,11 +63,7 @@ pub fn openai_request(model: &str, input: &RunInput) -> Result<Value, Unsupporte
         json!({ "model": model, "stream": true, "stream_options": { "include_usage": true } });
     body["messages"] = messages.into();
     if !input.tools.is_empty() {
-        let tools = input.tools.iter().map(|tool| {
-            let parameters = tool.parameters.clone().unwrap_or_else(|| json!({ "type": "object", "properties": {} }));
-            json!({ "type": "function", "function": { "name": tool.name, "description": tool.description, "parameters": parameters } })
-        });
-        body["tools"] = tools.collect();
+        body["tools"] = input.tools.iter().map(tool).collect();
     }
     Ok(body)
 }
@@ -96,7 +93,11 @@ fn history(messages: &[Message], wants_reasoning: bool) -> Result<Vec<Value>, Un
                 } else if message.text().is_empty() {
                     continue;
                 }
-                reversed.extend(answered.iter().rev().map(|(call, content)| json!({ "role": "tool", "tool_call_id": call.id, "content": content })));
+                for (call, content) in answered.iter().rev() {
+                    reversed.push(
+                        json!({ "role": "tool", "tool_call_id": call.id, "content": content }),
+                    );
+                }
                 reversed.push(turn);
             }
             Message::User(user) => {
@@ -117,6 +118,14 @@ fn history(messages: &[Message], wants_reasoning: bool) -> Result<Vec<Value>, Un
     }
     reversed.reverse();
     Ok(reversed)
+}
+
+fn tool(tool: &Tool) -> Value {
+    let no_parameters = || json!({ "type": "object", "properties": {} });
+    let parameters = tool.parameters.clone().unwrap_or_else(no_parameters);
+    let function =
+        json!({ "name": tool.name, "description": tool.description, "parameters": parameters });
+    json!({ "type": "function", "function": function })
 }
 
 fn is_assistants(turn: &Value) -> bool {
@@ -152,7 +161,11 @@ fn part(part: &Part) -> Option<Value> {
         }
         Part::Audio(audio) => {
             let MediaSource::Data(data) = &audio.source else { return None };
-            let format = match data.mime_type.strip_prefix("audio/")? {
+            let media_type: mime::Mime = data.mime_type.parse().ok()?;
+            if media_type.type_() != mime::AUDIO {
+                return None;
+            }
+            let format = match media_type.subtype().as_str() {
                 "mpeg" => "mp3",
                 subtype => subtype.trim_start_matches("x-"),
             };

@@ -23,7 +23,7 @@ struct Details {
 impl Usage {
     pub fn into_tokens(self, model: Option<String>) -> TokenUsage {
         let prompt = self.prompt_tokens_details.unwrap_or_default();
-        // Some count reasoning in the total and not in the completion.
+        // xAI counts reasoning in the total and not in the completion.
         let rest = self
             .total_tokens
             .zip(self.prompt_tokens)

@@ -25,7 +25,9 @@ fn adapt(format: Format, payloads: &[impl AsRef<str>]) -> Adapted {
     let error = pushed.and(adapter.end("")).err();
     let events: Vec<Event> = adapter.drain().collect();
     let mut consumer = Consumer::new();
-    events.iter().for_each(|event| consumer.push_json(&event.to_json()));
+    for event in &events {
+        consumer.push_json(&event.to_json());
+    }
     let report = consumer.finish();
     assert!(!matches!(report.ending, Ending::Rejected(_) | Ending::Truncated), "{}", report.ending);
 

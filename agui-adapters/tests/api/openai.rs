@@ -152,7 +152,9 @@ fn done_does_not_undo_an_error_in_any_shape() {
     for size in 1..20 {
         let mut adapter = agui_adapters::Adapter::new(OpenAi, agui_core::Producer::new("t", "r"));
         adapter.push_json(r#"{"choices":[]}"#).unwrap();
-        b"data: {}\n\nerror: {}\n\n".chunks(size).for_each(|chunk| adapter.watch(chunk));
+        for chunk in b"data: {}\n\nerror: {}\n\n".chunks(size) {
+            adapter.watch(chunk);
+        }
         assert!(adapter.push_json("[DONE]").is_err());
     }
 }

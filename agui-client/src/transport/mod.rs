@@ -1,71 +1,65 @@
-//! The ways in which a run arrives. Each is turned into SSE, so that one reader serves all.
+//! The ways in which a run arrives. Each yields JSON payloads, and says how they ended.
 
-mod resumable;
+pub(crate) mod http;
+pub(crate) mod resumable;
 #[cfg(feature = "websocket")]
 pub(crate) mod websocket;
 
-use std::fmt;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
-use bytes::Bytes;
 use futures_util::future::BoxFuture;
-use futures_util::stream::BoxStream;
-use futures_util::{StreamExt, TryStreamExt};
-use http_body_util::BodyExt;
-use reqwest::{Body, Response};
 
-use crate::Error;
+use crate::error::Error;
 
 /// How long a server may take to acknowledge a stop.
-const STOP_PATIENCE: Duration = Duration::from_secs(5);
+const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub(crate) struct Source {
-    pub chunks: BoxStream<'static, Result<Bytes, Error>>,
-    /// What stops the run, where dropping the chunks is not all.
-    pub stop: Option<BoxFuture<'static, ()>>,
+/// The answer to a request for a run.
+pub(crate) struct Started {
+    pub transport: Box<dyn Transport>,
+    /// The server keeps the run under this token.
     pub resume_token: Option<String>,
 }
 
-impl Source {
-    pub fn sse(response: Response) -> Self {
-        Self {
-            chunks: Body::from(response).into_data_stream().err_into().boxed(),
-            stop: None,
-            resume_token: None,
-        }
+pub(crate) trait Transport: Send {
+    /// Waits for bytes, and calls `each` with the payloads that they complete, which may be none.
+    fn poll_payloads(
+        &mut self,
+        cx: &mut Context<'_>,
+        each: &mut dyn FnMut(&str),
+    ) -> Poll<Result<Flow, Error>>;
+
+    /// What had arrived of a payload that never ended. It is asked once, when reading is over.
+    fn rest(&mut self) -> Rest {
+        Rest::Text(String::new())
     }
 
+    /// Learns that the run's last event has been read. Only a consumer can tell which that is.
+    fn note_run_ended(&mut self) {}
+
+    /// Whether the server has said that a resumable run has nothing more.
+    fn has_end_mark(&self) -> bool {
+        false
+    }
+
+    /// What stops the run, where dropping the transport is not enough.
+    fn stop(self: Box<Self>) -> Option<BoxFuture<'static, ()>> {
+        None
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Flow {
+    Open,
+    /// The server has ended the stream cleanly.
+    Closed,
+}
+
+pub(crate) enum Rest {
+    /// It is empty if the stream ended between payloads.
+    Text(String),
+    /// Part of a binary frame.
     #[cfg(feature = "protobuf")]
-    pub fn protobuf(response: Response, limits: agui_core::Limits) -> Self {
-        let mut decoder = agui_proto::Decoder::new().with_max_size(limits.event_size);
-        let body = Self::sse(response).chunks.map(Some).chain(futures_util::stream::iter([None]));
-        let chunks = body.flat_map(move |chunk| {
-            let mut frames = Vec::new();
-            let result = match chunk {
-                Some(chunk) => chunk.and_then(|chunk| {
-                    Ok(decoder.push(&chunk, |json| write_frame(json, &mut frames))?)
-                }),
-                None => {
-                    // Half a frame there is half an event here.
-                    frames.extend(b"data: {".iter().filter(|_| decoder.is_in_frame()));
-                    Ok(())
-                }
-            };
-            futures_util::stream::iter([Ok(frames.into())].into_iter().chain(result.err().map(Err)))
-        });
-        Self { chunks: chunks.boxed(), stop: None, resume_token: None }
-    }
-}
-
-/// Line breaks in JSON are only white space, and would end the frame.
-fn write_frame(json: &str, out: &mut Vec<u8>) {
-    out.extend(b"data: ");
-    out.extend(json.bytes().map(|byte| if matches!(byte, b'\n' | b'\r') { b' ' } else { byte }));
-    out.extend(b"\n\n");
-}
-
-impl fmt::Debug for Source {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Source").finish_non_exhaustive()
-    }
+    Bytes,
 }

@@ -1,109 +1,164 @@
 //! A run that the server keeps: when its connection breaks, it is picked up where it was.
+//!
+//! The first connection may be of any transport, and later ones are SSE. A run's events have the
+//! ids 1, 2, 3 and so on, so the number of payloads so far is the id to continue after.
 
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use agui_core::{Rule, Violation};
-use agui_sse::FrameDecoder;
-use bytes::Bytes;
-use futures_util::{FutureExt, StreamExt, stream};
-use reqwest::{Method, Response, StatusCode};
-use tokio::time::{sleep, timeout};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use reqwest::{Method, StatusCode};
+use tokio::time::{Instant, Sleep, sleep, timeout};
 
-use super::{STOP_PATIENCE, Source, write_frame};
-use crate::{Client, Error};
+use super::{Flow, STOP_TIMEOUT, Started, Transport, http};
+use crate::error::Error;
+use crate::remote::Remote;
 
 /// The pauses before attempts in a row that bring nothing. They span the default grace period.
 const BACKOFF_MS: [u64; 10] = [0, 50, 200, 500, 1000, 2000, 4000, 8000, 8000, 8000];
+/// A connection that still sends after this long was a good one, even if it had only heartbeats.
+const HEALTHY_AGE: Duration = Duration::from_secs(1);
 
 struct Follower {
-    client: Client,
+    remote: Remote,
     token: String,
-    response: Response,
-    frames: FrameDecoder,
+    stage: Stage,
+    last_id: u64,
+    /// Attempts to attach since a connection last worked.
     attempts: usize,
+    has_run_ended: bool,
+    /// A connection can die in silence. Half the idle time-out leaves room to try another.
+    silence: Pin<Box<Sleep>>,
 }
 
-impl Source {
-    pub fn resumable(client: Client, token: String, response: Response) -> Self {
-        let (stopper, own_token) = (client.clone(), token.clone());
-        let tell = async move {
-            for pause in BACKOFF_MS {
-                sleep(Duration::from_millis(pause)).await;
-                if !stopper
-                    .send(stopper.request_for_run(Method::DELETE, &own_token))
-                    .await
-                    .is_err_and(|error| may_pass(&error))
-                {
-                    break;
-                }
-            }
-        };
-        // If this fails, the run still ends after its grace period.
-        let stop = async move { _ = timeout(STOP_PATIENCE, tell).await };
-        let frames = FrameDecoder::new().with_max_size(client.limits.event_size.saturating_add(64));
-        let follower = Follower { client, token: token.clone(), response, frames, attempts: 0 };
-        Self {
-            chunks: stream::try_unfold(follower, Follower::next).boxed(),
-            stop: Some(stop.boxed()),
-            resume_token: Some(token),
-        }
-    }
+enum Stage {
+    Reading { transport: Box<dyn Transport>, since: Instant },
+    Attaching(BoxFuture<'static, Result<Box<dyn Transport>, Error>>),
+}
+
+/// Makes the run outlast its connection, if the server keeps it.
+pub(crate) fn follow(remote: &Remote, started: Started) -> Started {
+    let Some(token) = started.resume_token.clone() else { return started };
+    let follower = Follower {
+        remote: remote.clone(),
+        token,
+        stage: Stage::Reading { transport: started.transport, since: Instant::now() },
+        last_id: 0,
+        attempts: 0,
+        has_run_ended: false,
+        silence: Box::pin(sleep(remote.idle_timeout / 2)),
+    };
+    Started { transport: Box::new(follower), ..started }
+}
+
+/// Follows a run from its start.
+pub(crate) async fn attach(remote: &Remote, token: &str) -> Result<Started, Error> {
+    let transport = connect(remote, token, 0).await?;
+    Ok(follow(remote, Started { transport, resume_token: Some(token.into()) }))
+}
+
+async fn connect(remote: &Remote, token: &str, last_id: u64) -> Result<Box<dyn Transport>, Error> {
+    let request = remote.request_for_run(Method::GET, token).header("last-event-id", last_id);
+    http::read(remote, remote.send(request).await?)
 }
 
 impl Follower {
-    /// Passes on only whole events, so that a cut leaves no half behind.
-    async fn next(mut self) -> Result<Option<(Bytes, Self)>, Error> {
-        while self.frames.last_event_id() != "end" {
-            // A connection can also die in silence, and half the time-out leaves room to try another.
-            let failure = match timeout(self.client.idle_timeout / 2, self.response.chunk()).await {
-                Ok(Ok(Some(chunk))) => {
-                    let (mut frames, mut whole) =
-                        (self.frames.push(&chunk), Vec::with_capacity(chunk.len()));
-                    while let Some(frame) = frames
-                        .next_frame()
-                        .map_err(|error| Violation::new(Rule::EventTooLarge, "", error))?
-                    {
-                        write_frame(frame.data, &mut whole);
-                    }
-                    drop(frames);
-                    if !whole.is_empty() || chunk == agui_sse::HEARTBEAT {
-                        self.attempts = 0;
-                    }
-                    return Ok(Some((whole.into(), self)));
-                }
-                Ok(Ok(None)) => Error::Truncated,
-                Ok(Err(error)) => error.into(),
-                Err(_) => Error::Idle(self.client.idle_timeout),
-            };
-            self.reattach(failure).await?;
-        }
-        // Reading to the end lets the connection be used again.
-        _ = self.response.chunk().await;
-        Ok(None)
-    }
-
-    async fn reattach(&mut self, mut failure: Error) -> Result<(), Error> {
-        self.frames.reconnect();
-        while let Some(&pause) = BACKOFF_MS.get(self.attempts) {
-            self.attempts += 1;
-            sleep(Duration::from_millis(pause)).await;
-            let request = self
-                .client
-                .request_for_run(Method::GET, &self.token)
-                .header("last-event-id", self.frames.last_event_id());
-            match self.client.send(request).await {
-                Ok(response) => {
-                    self.response = response;
-                    return Ok(());
-                }
-                Err(error) if !may_pass(&error) => return Err(error),
-                Err(error) => failure = error,
+    /// Reads from the current connection. An error means that it is of no more use.
+    fn poll_connection(
+        &mut self,
+        cx: &mut Context<'_>,
+        each: &mut dyn FnMut(&str),
+    ) -> Poll<Result<Flow, Error>> {
+        let (transport, since) = match &mut self.stage {
+            Stage::Reading { transport, since } => (transport, *since),
+            Stage::Attaching(attempt) => {
+                let transport = ready!(attempt.poll_unpin(cx))?;
+                self.stage = Stage::Reading { transport, since: Instant::now() };
+                self.silence.as_mut().reset(Instant::now() + self.remote.idle_timeout / 2);
+                return self.poll_connection(cx, each);
             }
-        }
-        Err(failure)
+        };
+        let last_id = self.last_id;
+        let read = transport.poll_payloads(cx, &mut |payload| {
+            self.last_id += 1;
+            each(payload);
+        });
+        Poll::Ready(match read {
+            Poll::Ready(Ok(Flow::Open)) => {
+                let now = Instant::now();
+                if self.last_id > last_id || now >= since + HEALTHY_AGE {
+                    self.attempts = 0;
+                }
+                self.silence.as_mut().reset(now + self.remote.idle_timeout / 2);
+                Ok(Flow::Open)
+            }
+            Poll::Ready(_) if transport.has_end_mark() => Ok(Flow::Closed),
+            Poll::Ready(Ok(Flow::Closed)) if self.has_run_ended => Ok(Flow::Closed),
+            Poll::Ready(Ok(Flow::Closed)) => Err(Error::Truncated),
+            Poll::Ready(Err(error)) => Err(error),
+            Poll::Pending => {
+                ready!(self.silence.poll_unpin(cx));
+                Err(Error::Idle(self.remote.idle_timeout))
+            }
+        })
     }
 }
 
+impl Transport for Follower {
+    fn poll_payloads(
+        &mut self,
+        cx: &mut Context<'_>,
+        each: &mut dyn FnMut(&str),
+    ) -> Poll<Result<Flow, Error>> {
+        loop {
+            let failure = match ready!(self.poll_connection(cx, each)) {
+                Err(error) if may_pass(&error) => error,
+                result => return Poll::Ready(result),
+            };
+            let Some(&pause) = BACKOFF_MS.get(self.attempts) else {
+                return Poll::Ready(Err(failure));
+            };
+            self.attempts += 1;
+            let (remote, token, last_id) = (self.remote.clone(), self.token.clone(), self.last_id);
+            self.stage = Stage::Attaching(Box::pin(async move {
+                sleep(Duration::from_millis(pause)).await;
+                connect(&remote, &token, last_id).await
+            }));
+        }
+    }
+
+    fn note_run_ended(&mut self) {
+        self.has_run_ended = true;
+        if let Stage::Reading { transport, .. } = &mut self.stage {
+            transport.note_run_ended();
+        }
+    }
+
+    /// If this fails, the run still ends after its grace period.
+    fn stop(self: Box<Self>) -> Option<BoxFuture<'static, ()>> {
+        let Self { remote, token, .. } = *self;
+        let delete = async move {
+            for pause in BACKOFF_MS {
+                sleep(Duration::from_millis(pause)).await;
+                match remote.send(remote.request_for_run(Method::DELETE, &token)).await {
+                    Err(error) if may_pass(&error) => {}
+                    _ => return,
+                }
+            }
+        };
+        Some(Box::pin(async move { _ = timeout(STOP_TIMEOUT, delete).await }))
+    }
+}
+
+/// Whether trying again may help.
 fn may_pass(error: &Error) -> bool {
-    !matches!(error, Error::Status { status, .. } if status.is_client_error() && *status != StatusCode::TOO_MANY_REQUESTS)
+    match error {
+        Error::Status { status, .. } => {
+            !status.is_client_error() || *status == StatusCode::TOO_MANY_REQUESTS
+        }
+        Error::Protocol(_) => false,
+        _ => true,
+    }
 }

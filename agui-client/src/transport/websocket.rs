@@ -2,132 +2,187 @@
 
 use std::io;
 use std::sync::Arc;
+use std::task::{Context, Poll, ready};
 
-use agui_core::{Rule, Violation, ends_run};
+use agui_core::{Rule, RunId, Violation};
 use bytes::Bytes;
-use futures_util::{FutureExt, SinkExt, StreamExt, stream};
+use futures_util::future::BoxFuture;
+use futures_util::{SinkExt, StreamExt};
+use parking_lot::Mutex;
 use reqwest::Upgraded;
 use reqwest::header::{
     CONNECTION, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_VERSION, UPGRADE,
 };
-use tokio::sync::Mutex;
+use serde_json::Value;
 use tokio::time::timeout;
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::handshake::{client::generate_key, derive_accept_key};
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
-use tokio_tungstenite::tungstenite::{self, Message};
+use tokio_tungstenite::tungstenite::{self, Message, Utf8Bytes};
 
-use super::{STOP_PATIENCE, Source, write_frame};
-use crate::{Client, Error};
-
-const BATCH_SIZE: usize = 64 << 10;
-
-type Socket = WebSocketStream<Upgraded>;
+use super::{Flow, STOP_TIMEOUT, Started, Transport};
+use crate::dialect::{Dialect, Ended};
+use crate::error::Error;
+use crate::remote::Remote;
 
 /// The socket between runs.
-pub(crate) type Idle = Arc<parking_lot::Mutex<Option<Socket>>>;
+pub(crate) type Idle = Arc<Mutex<Option<Socket>>>;
 
-struct Running {
-    /// `None` once the run has ended.
-    socket: Option<Socket>,
-    idle: Idle,
-    /// What ended the last batch.
-    failure: Option<Error>,
+pub(crate) struct Socket {
+    stream: WebSocketStream<Upgraded>,
+    /// The server keeps its runs, and sends a token before the first event of each.
+    is_resumable: bool,
 }
 
-pub(crate) async fn start(client: &Client, idle: &Idle, json: String) -> Result<Source, Error> {
-    let kept = idle.lock().take();
-    let mut socket = match kept {
-        Some(mut socket) => match timeout(STOP_PATIENCE, answers_ping(&mut socket)).await {
-            Ok(Some(())) => socket,
-            _ => connect(client).await?,
-        },
-        None => connect(client).await?,
-    };
-    socket.send(Message::text(json)).await.map_err(broken)?;
+struct Running {
+    /// `None` once the run has ended and the socket is idle again.
+    socket: Option<Socket>,
+    /// An event that came where a token was expected.
+    early: Option<Utf8Bytes>,
+    idle: Idle,
+    dialect: Dialect,
+    run_id: RunId,
+}
 
-    let running =
-        Arc::new(Mutex::new(Running { socket: Some(socket), idle: idle.clone(), failure: None }));
-    let chunks = stream::try_unfold(running.clone(), async |running| {
-        let chunk = running.lock().await.read().await?;
-        Ok(chunk.map(|chunk| (chunk, running)))
-    });
-    let stop = async move {
-        _ = timeout(STOP_PATIENCE, async { running.lock().await.cancel().await }).await
+pub(crate) async fn start(
+    remote: &Remote,
+    idle: &Idle,
+    json: String,
+    dialect: Dialect,
+    run_id: &RunId,
+) -> Result<Started, Error> {
+    let mut socket = match take_if_alive(idle).await {
+        Some(socket) => socket,
+        None => connect(remote).await?,
     };
-    Ok(Source { chunks: chunks.boxed(), stop: Some(stop.boxed()), resume_token: None })
+    socket.stream.send(Message::text(json)).await.map_err(broken)?;
+
+    let (mut resume_token, mut early) = (None, None);
+    if socket.is_resumable {
+        let first = timeout(remote.idle_timeout, socket.next_text()).await;
+        let first = first.map_err(|_| Error::Idle(remote.idle_timeout))??;
+        let message: Value = serde_json::from_str(&first).unwrap_or_default();
+        match message["token"].as_str() {
+            Some(token) if message["type"] == "RESUME_TOKEN" => resume_token = Some(token.into()),
+            _ => early = Some(first),
+        }
+    }
+    let running = Running {
+        socket: Some(socket),
+        early,
+        idle: idle.clone(),
+        dialect,
+        run_id: run_id.clone(),
+    };
+    Ok(Started { transport: Box::new(running), resume_token })
 }
 
 /// The server may have dropped an idle socket, and an input must not be sent twice to find out.
-async fn answers_ping(socket: &mut Socket) -> Option<()> {
-    socket.send(Message::Ping(Bytes::new())).await.ok()?;
-    while !socket.next().await?.ok()?.is_pong() {}
-    Some(())
+async fn take_if_alive(idle: &Idle) -> Option<Socket> {
+    let mut socket = idle.lock().take()?;
+    let ping = async {
+        socket.stream.send(Message::Ping(Bytes::new())).await.ok()?;
+        while !socket.stream.next().await?.ok()?.is_pong() {}
+        Some(())
+    };
+    timeout(STOP_TIMEOUT, ping).await.ok()??;
+    Some(socket)
 }
 
 /// Through reqwest, so that its TLS, proxy and headers apply.
-async fn connect(client: &Client) -> Result<Socket, Error> {
+async fn connect(remote: &Remote) -> Result<Socket, Error> {
     let key = generate_key();
-    let request = client.http1_get()?.header(CONNECTION, "upgrade").header(UPGRADE, "websocket");
-    let response = client
-        .send(request.header(SEC_WEBSOCKET_VERSION, "13").header(SEC_WEBSOCKET_KEY, &key))
-        .await?;
-    if response
-        .headers()
-        .get(SEC_WEBSOCKET_ACCEPT)
-        .is_none_or(|accept| *accept != derive_accept_key(key.as_bytes()))
-    {
-        return Err(Error::Status {
-            status: response.status(),
-            body: "it is not a WebSocket".into(),
-            retry_after: None,
-        });
+    let request = remote
+        .http1_get()?
+        .header(CONNECTION, "upgrade")
+        .header(UPGRADE, "websocket")
+        .header(SEC_WEBSOCKET_VERSION, "13")
+        .header(SEC_WEBSOCKET_KEY, &key);
+    let response = remote.send(request).await?;
+    let accept = response.headers().get(SEC_WEBSOCKET_ACCEPT);
+    if accept.is_none_or(|accept| *accept != derive_accept_key(key.as_bytes())) {
+        let body = "it is not a WebSocket".into();
+        return Err(Error::Status { status: response.status(), body, retry_after: None });
     }
-    let limit = Some(client.limits.event_size);
+    let is_resumable = response.headers().contains_key("agui-resumable");
+    let limit = Some(remote.limits.event_size);
     let config = WebSocketConfig::default()
         .max_message_size(limit)
         .max_frame_size(limit)
         .read_buffer_size(8 << 10);
-    Ok(Socket::from_raw_socket(response.upgrade().await?, Role::Client, Some(config)).await)
+    let stream =
+        WebSocketStream::from_raw_socket(response.upgrade().await?, Role::Client, Some(config))
+            .await;
+    Ok(Socket { stream, is_resumable })
 }
 
-impl Running {
-    /// The messages that have arrived, as SSE.
-    async fn read(&mut self) -> Result<Option<Bytes>, Error> {
-        self.failure.take().map_or(Ok(()), Err)?;
-        let Some(socket) = &mut self.socket else { return Ok(None) };
-        let Some(first) = socket.next().await else { return Ok(None) };
-        let (mut frames, mut next) = (Vec::new(), Some(first));
-        while let Some(message) = next.take() {
-            match message {
-                Ok(Message::Text(json)) => {
-                    write_frame(&json, &mut frames);
-                    if ends_run(&json) {
-                        *self.idle.lock() = self.socket.take();
-                        break;
-                    }
-                }
-                Ok(Message::Close(Some(close))) => {
-                    self.failure = Some(broken(
-                        io::Error::other(format!("the server closed the socket: {close:?}")).into(),
-                    ))
-                }
-                Ok(_) => {}
-                Err(error) => self.failure = Some(broken(error)),
-            }
-            if frames.len() < BATCH_SIZE && self.failure.is_none() {
-                next = socket.next().now_or_never().flatten();
+impl Socket {
+    async fn next_text(&mut self) -> Result<Utf8Bytes, Error> {
+        while let Some(message) = self.stream.next().await {
+            if let Some(text) = text_of(message)? {
+                return Ok(text);
             }
         }
-        Ok(Some(frames.into()))
+        Err(Error::Truncated)
+    }
+}
+
+/// Gives `None` for a ping and the like.
+fn text_of(message: Result<Message, tungstenite::Error>) -> Result<Option<Utf8Bytes>, Error> {
+    match message.map_err(broken)? {
+        Message::Text(json) => Ok(Some(json)),
+        Message::Close(Some(close)) => {
+            Err(broken(io::Error::other(format!("the server closed the socket: {close:?}")).into()))
+        }
+        _ => Ok(None),
+    }
+}
+
+impl Transport for Running {
+    fn poll_payloads(
+        &mut self,
+        cx: &mut Context<'_>,
+        each: &mut dyn FnMut(&str),
+    ) -> Poll<Result<Flow, Error>> {
+        if let Some(json) = self.early.take() {
+            each(&json);
+            return Poll::Ready(Ok(Flow::Open));
+        }
+        // One message at a time, so that nothing is taken from the socket past the run's end.
+        let Some(socket) = &mut self.socket else { return Poll::Ready(Ok(Flow::Closed)) };
+        let Some(message) = ready!(socket.stream.poll_next_unpin(cx)) else {
+            return Poll::Ready(Ok(Flow::Closed));
+        };
+        if let Some(json) = text_of(message)? {
+            each(&json);
+        }
+        Poll::Ready(Ok(Flow::Open))
     }
 
-    async fn cancel(&mut self) -> Result<(), Error> {
-        if let Some(socket) = &mut self.socket {
-            socket.send(Message::text(r#"{"type":"CANCEL"}"#)).await.map_err(broken)?;
+    fn note_run_ended(&mut self) {
+        if let Some(socket) = self.socket.take() {
+            *self.idle.lock() = Some(socket);
         }
-        while self.read().await?.is_some() {}
-        Ok(())
+    }
+
+    /// The socket can carry another run only if it is read to the end of this one.
+    fn stop(self: Box<Self>) -> Option<BoxFuture<'static, ()>> {
+        let Self { socket, idle, dialect, run_id, .. } = *self;
+        let mut socket = socket?;
+        let cancel = async move {
+            socket.stream.send(Message::text(r#"{"type":"CANCEL"}"#)).await.map_err(broken)?;
+            loop {
+                match dialect.ending(&socket.next_text().await?, &run_id) {
+                    Some(Ended::Finished) => break,
+                    // It may be the end of a replayed run, with more to come.
+                    Some(Ended::Failed) => return Ok(()),
+                    None => {}
+                }
+            }
+            *idle.lock() = Some(socket);
+            Ok::<_, Error>(())
+        };
+        Some(Box::pin(async move { _ = timeout(STOP_TIMEOUT, cancel).await }))
     }
 }
 

@@ -85,7 +85,9 @@ async fn every_interrupt_needs_an_answer() {
             return run.tool_result("call", json!(answer.payload).to_string()).await;
         }
         run.tool_call_with_id("call", "pay").await?;
-        ["a", "b"].into_iter().for_each(|id| run.interrupt(Interrupt::new(id, "approval")));
+        for id in ["a", "b"] {
+            run.interrupt(Interrupt::new(id, "approval"));
+        }
         Ok(())
     });
     let mut thread = client_of(endpoint).await.thread();

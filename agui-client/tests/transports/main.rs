@@ -1,6 +1,7 @@
 //! The client and the server on each transport.
 
 mod resume_suite;
+mod scripted_socket;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};

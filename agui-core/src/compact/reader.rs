@@ -3,12 +3,15 @@
 use foldhash::HashSet;
 use serde_json::{Map, Value};
 
-use super::{ComponentRender, Event, FINISH_REASON_KEY, FinishReason, STATUS_KEY, ToolEnd};
-use crate::event::RunError;
-use crate::outcome::Interrupt;
-use crate::run::Kind;
-use crate::wire::Wire;
-use crate::{MessageId, Producer, Rule, RunId, ThreadId, ToolCallId, Violation};
+use super::types::{ComponentRender, Event, FinishReason, STATUS_KEY, ToolEnd};
+use crate::json::{Gauge, Wire};
+use crate::rules::Limits;
+use crate::rules::{Rule, Violation};
+use crate::types::Event as AgUi;
+use crate::types::event::RunError;
+use crate::types::outcome::{FINISH_REASON_KEY, Interrupt};
+use crate::types::{MessageId, RunId, ThreadId, ToolCallId};
+use crate::write::Producer;
 
 /// Translates compact events into one valid AG-UI run.
 ///
@@ -25,7 +28,7 @@ use crate::{MessageId, Producer, Rule, RunId, ThreadId, ToolCallId, Violation};
 /// ```
 #[derive(Debug)]
 pub struct Reader {
-    pub(super) producer: Producer,
+    producer: Producer,
     /// Oldest first.
     open_calls: Vec<OpenCall>,
     /// Components that have their place, so that drawing them again does not split the text.
@@ -50,7 +53,8 @@ impl Reader {
     /// Translates one event. A `finish` after the run has ended is ignored, since many servers send
     /// one after `error`.
     pub fn push(&mut self, event: Event) -> Result<(), Violation> {
-        event.check()?;
+        // The limits apply to the translation, and here only the schema counts.
+        event.check(&mut Gauge { max_depth: usize::MAX, size_bound: 0 })?;
         let run = &mut self.producer;
         match event {
             Event::Error(error) => {
@@ -63,8 +67,8 @@ impl Reader {
                 format_args!("{} after the run has ended", event.kind()),
             )),
             Event::TextDelta(text) => {
-                if let Some(id) = text.message_id.filter(|id| run.current_message() != Some(id)) {
-                    run.start_message(Kind::Text, id)?;
+                if let Some(id) = text.message_id {
+                    run.switch_to_message(id)?;
                 }
                 run.text(text.delta)
             }
@@ -82,8 +86,12 @@ impl Reader {
     }
 
     /// Takes the AG-UI events that are ready.
-    pub fn drain(&mut self) -> impl Iterator<Item = crate::Event> {
+    pub fn drain(&mut self) -> impl Iterator<Item = AgUi> {
         self.producer.drain()
+    }
+
+    pub(crate) fn set_limits(&mut self, limits: Limits) {
+        self.producer.set_limits(limits);
     }
 
     fn start_call(&mut self, id: Option<ToolCallId>, name: String) -> Result<(), Violation> {
@@ -99,19 +107,20 @@ impl Reader {
             |call: &OpenCall| end.id.as_ref().map_or(call.name == end.name, |id| *id == call.id);
         // A server may learn a call's id only when the call ends, or report only its end.
         let unnamed = |call: &OpenCall| call.name == end.name && !call.came_with_id;
-        let position = match self
-            .open_calls
-            .iter()
-            .position(is_meant)
-            .or_else(|| self.open_calls.iter().position(unnamed))
-        {
-            Some(position) => position,
-            None => self.start_call(end.id, end.name).map(|()| self.open_calls.len() - 1)?,
-        };
+        let calls = self.open_calls.iter();
+        let position =
+            match calls.clone().position(is_meant).or_else(|| calls.clone().position(unnamed)) {
+                Some(position) => position,
+                None => {
+                    self.start_call(end.id, end.name)?;
+                    self.open_calls.len() - 1
+                }
+            };
         let id = self.open_calls.remove(position).id;
         let run = &mut self.producer;
-        run.send(crate::Event::tool_call_args(&id, end.args.map_or("{}".into(), into_text)))?;
-        run.send(crate::Event::tool_call_end(&id))?;
+        if let Some(arguments) = end.args {
+            run.send(AgUi::tool_call_args(&id, into_text(arguments)))?;
+        }
         // The server has run the tool, and a call without a result would invite a client to run it again.
         run.tool_result(id, end.result.map(into_text).unwrap_or_default())
     }
@@ -120,16 +129,14 @@ impl Reader {
         let run = &mut self.producer;
         let id = render.id.unwrap_or_else(|| run.new_id());
         if self.drawn.insert(id.clone()) {
-            run.end_turn()?;
+            run.leave_message()?;
         }
         let activity_type = render.component["type"].as_str().unwrap_or_default().to_owned();
-        let snapshot = crate::Event::activity_snapshot(id, activity_type, render.component);
-        run.send(
-            render
-                .status
-                .into_iter()
-                .fold(snapshot, |snapshot, status| snapshot.with_metadata(STATUS_KEY, status)),
-        )
+        let mut snapshot = AgUi::activity_snapshot(id, activity_type, render.component);
+        if let Some(status) = render.status {
+            snapshot = snapshot.with_metadata(STATUS_KEY, status);
+        }
+        run.send(snapshot)
     }
 
     fn finish(&mut self, reason: &FinishReason) -> Result<(), Violation> {
@@ -142,10 +149,10 @@ impl Reader {
             FinishReason::Aborted => run.cancel(),
             _ if !self.interrupts.is_empty() => run.interrupt(self.interrupts.drain(..))?,
             FinishReason::Stop => run.finish(),
-            other => run.finish_with(
-                run.finished_event()
-                    .metadata(Map::from_iter([(FINISH_REASON_KEY.into(), other.as_str().into())])),
-            )?,
+            other => {
+                let metadata = Map::from_iter([(FINISH_REASON_KEY.into(), other.as_str().into())]);
+                run.finish_with(run.finished_event().metadata(metadata))?;
+            }
         }
         Ok(())
     }

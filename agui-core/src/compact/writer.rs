@@ -6,17 +6,19 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
-use super::{
-    ComponentRender, Error, Event, FINISH_REASON_KEY, FinishReason, Interrupt, STATUS_KEY,
-    STREAMING, TextDelta, ToolEnd, ToolStart,
+use super::types::{
+    ComponentRender, Error, Event, FinishReason, Interrupt, STATUS_KEY, STREAMING, TextDelta,
+    ToolEnd, ToolStart,
 };
-use crate::content::Content;
-use crate::event::RunFinished;
-use crate::message::{FunctionCall, Role};
-use crate::outcome::Outcome;
-use crate::patch::Operation;
-use crate::wire::Wire;
-use crate::{Change, Conversation, Event as AgUi, Message, MessageId, ToolCallId};
+use crate::conversation::{Change, Conversation};
+use crate::json::{Gauge, Plain, Wire, written_len};
+use crate::rules::Limits;
+use crate::types::content::Content;
+use crate::types::event::RunFinished;
+use crate::types::message::{FunctionCall, Role};
+use crate::types::outcome::{FINISH_REASON_KEY, Outcome};
+use crate::types::patch::Operation;
+use crate::types::{Event as AgUi, Message, MessageId, ToolCallId};
 
 /// Translates the events of a [`Producer`](crate::Producer) or a [`Consumer`](crate::Consumer) into
 /// the compact dialect.
@@ -41,9 +43,17 @@ pub struct Writer {
     started: u64,
     other_roles: HashSet<MessageId>,
     activities: Conversation,
-    /// For each component that is streaming: the bytes of patches that it may still fall behind by,
-    /// and whether it is behind.
-    pacing: BTreeMap<usize, (usize, bool)>,
+    /// The components that are streaming, by their index in `activities`.
+    pacing: BTreeMap<usize, Pacing>,
+}
+
+/// The dialect has no patches, so a growing component is sent whole, each time a quarter larger.
+#[derive(Debug)]
+struct Pacing {
+    /// The bytes that patches may still add before it is sent again.
+    slack: usize,
+    /// It has changed since it was last sent.
+    is_behind: bool,
 }
 
 impl Writer {
@@ -75,10 +85,9 @@ impl Writer {
                 );
             }
             AgUi::ToolCallArgs(args) => {
-                self.calls
-                    .get_mut(&args.tool_call_id)
-                    .into_iter()
-                    .for_each(|(_, call)| call.arguments.push_str(&args.delta));
+                if let Some((_, call)) = self.calls.get_mut(&args.tool_call_id) {
+                    call.arguments.push_str(&args.delta);
+                }
             }
             AgUi::ToolCallResult(result) => {
                 // The call of a result may be from an earlier run, and then its name is unknown.
@@ -113,23 +122,22 @@ impl Writer {
         else {
             return;
         };
-        // The dialect has no patches, so a growing component is sent again at growing intervals.
-        if let (AgUi::ActivityDelta(delta), Some((slack, is_behind))) =
-            (event, self.pacing.get_mut(&message))
+        if let AgUi::ActivityDelta(delta) = event
             && delta.metadata.is_none()
-            && let Some(left) = slack.checked_sub(delta.patch.iter().map(added_len).sum())
+            && let Some(pacing) = self.pacing.get_mut(&message)
+            && let Some(slack) = pacing.slack.checked_sub(delta.patch.iter().map(added_len).sum())
         {
-            (*slack, *is_behind) = (left, true);
+            *pacing = Pacing { slack, is_behind: true };
             return;
         }
         self.send_component(message);
     }
 
     fn catch_up(&mut self) {
-        for (message, _) in
-            std::mem::take(&mut self.pacing).into_iter().filter(|(_, (_, is_behind))| *is_behind)
-        {
-            self.send_component(message);
+        for (message, pacing) in std::mem::take(&mut self.pacing) {
+            if pacing.is_behind {
+                self.send_component(message);
+            }
         }
     }
 
@@ -144,10 +152,12 @@ impl Writer {
             .as_ref()
             .and_then(|metadata| metadata.get(STATUS_KEY)?.as_str())
             .map(Into::into);
-        match status.as_deref() {
-            Some(STREAMING) => self.pacing.insert(message, (json_len(&component) / 4, false)),
-            _ => self.pacing.remove(&message),
-        };
+        if status.as_deref() == Some(STREAMING) {
+            let slack = written_len(&component) / 4;
+            self.pacing.insert(message, Pacing { slack, is_behind: false });
+        } else {
+            self.pacing.remove(&message);
+        }
         self.ready.push_back(
             ComponentRender { status, ..ComponentRender::new(component).id(&activity.id) }.into(),
         );
@@ -159,19 +169,18 @@ impl Writer {
         unanswered.sort_unstable_by_key(|(_, (order, _))| *order);
         // The calls of a cancelled run may be cut short, and those of an interrupted one have not run.
         if matches!(finished.outcome, None | Some(Outcome::Success(_))) {
-            self.ready.extend(
-                unanswered.into_iter().map(|(id, (_, call))| Event::from(tool_end(call).id(id))),
-            );
+            for (id, (_, call)) in unanswered {
+                self.ready.push_back(tool_end(call).id(id).into());
+            }
         }
         let reason = match &finished.outcome {
             Some(Outcome::Cancelled(_)) => FinishReason::Aborted,
             Some(Outcome::Interrupt(interrupted)) => {
-                self.ready.extend(interrupted.interrupts.iter().map(|asked| {
-                    Event::from(Interrupt {
-                        message: asked.message.clone(),
-                        ..Interrupt::new(&asked.id, &asked.reason)
-                    })
-                }));
+                for asked in &interrupted.interrupts {
+                    let mut interrupt = Interrupt::new(&asked.id, &asked.reason);
+                    interrupt.message.clone_from(&asked.message);
+                    self.ready.push_back(interrupt.into());
+                }
                 FinishReason::Interrupt
             }
             Some(Outcome::Success(_)) | None => {
@@ -179,37 +188,44 @@ impl Writer {
                     .metadata
                     .as_ref()
                     .and_then(|metadata| metadata.get(FINISH_REASON_KEY)?.as_str());
-                kept.map(FinishReason::from)
-                    .filter(|kept| matches!(kept, FinishReason::Other(_)))
-                    .unwrap_or(FinishReason::Stop)
+                // Metadata must not turn a success into one of the dialect's other endings.
+                match kept.map(FinishReason::from) {
+                    Some(other @ FinishReason::Other(_)) => other,
+                    _ => FinishReason::Stop,
+                }
             }
         };
         self.ready.push_back(Event::finish(reason));
     }
 }
 
-fn json_len(value: &Value) -> usize {
-    let mut json = Vec::new();
-    value.write(&mut json);
-    json.len()
-}
-
 fn added_len(operation: &Operation) -> usize {
     match operation {
-        Operation::Add(add) => json_len(&add.value),
-        Operation::Replace(replace) => json_len(&replace.value),
+        Operation::Add(add) => written_len(&add.value),
+        Operation::Replace(replace) => written_len(&replace.value),
         _ => 1,
     }
 }
 
 fn tool_end(call: FunctionCall) -> ToolEnd {
-    let args = call.parse_arguments().map(|crate::wire::Plain(args)| args);
-    ToolEnd::new(call.name).args(args.unwrap_or(Value::String(call.arguments)))
+    let args = match call.parse_arguments() {
+        Ok(Plain(args)) => within_depth(args),
+        Err(_) => call.arguments.into(),
+    };
+    ToolEnd::new(call.name).args(args)
+}
+
+/// The value, or its text if it is nested deeper than a default reader allows.
+fn within_depth(value: Value) -> Value {
+    match value.check(&mut Gauge::new(&Limits::default())) {
+        Ok(()) => value,
+        Err(_) => value.to_string().into(),
+    }
 }
 
 fn result_value(content: &Content) -> Option<Value> {
     match content {
         Content::Text(text) => (!text.is_empty()).then(|| text.as_str().into()),
-        Content::Parts(parts) => Some(serde_json::json!(parts)),
+        Content::Parts(parts) => Some(within_depth(serde_json::json!(parts))),
     }
 }

@@ -5,10 +5,13 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde_json::Value;
 
+use super::patch::{self, Budget};
 use super::{Change, Conversation, merge, unknown_target};
-use crate::event::{ActivityDelta, ActivitySnapshot, StateDelta};
-use crate::patch::{self, Budget, Operation};
-use crate::{Limits, Message, MessageId, Violation};
+use crate::rules::{Limits, Violation};
+use crate::types::event::{ActivityDelta, ActivitySnapshot, MessagesSnapshot, StateDelta};
+use crate::types::patch::Operation;
+use crate::types::{Event, RunInput};
+use crate::types::{Message, MessageId};
 
 /// The weight of each document that has been patched since it was set. They share one budget, or
 /// many small activities could each be doubled up to the limit.
@@ -41,17 +44,66 @@ impl Weights {
             self.total += weight;
             weight
         });
-        let (max_weight, max_depth) = (limits.state_size, limits.depth);
         let mut budget = Budget {
             weight: self.total,
-            max_weight,
-            max_depth,
+            max_weight: limits.state_size,
+            max_depth: limits.depth,
             must_stay_object: activity.is_some(),
         };
         patch::apply(Arc::make_mut(document), patch, &mut budget)?;
         *own = *own + budget.weight - self.total;
         self.total = budget.weight;
         Ok(())
+    }
+}
+
+/// For those who follow the documents and have no use for the other messages.
+impl Conversation {
+    /// Takes the state and the activities of a request.
+    pub(crate) fn learn_documents(&mut self, input: &RunInput) {
+        self.set_state(input.state.clone().unwrap_or_else(|| Arc::new(serde_json::json!({}))));
+        for message in &input.messages {
+            if let Message::Activity(activity) = message {
+                let content = activity.content.clone();
+                self.set_activity(&ActivitySnapshot::new(
+                    &activity.id,
+                    &activity.activity_type,
+                    content,
+                ));
+            }
+        }
+    }
+
+    /// Applies what `event` does to the documents, and returns why it could not.
+    pub(crate) fn apply_to_documents(&mut self, event: &Event) -> Option<Violation> {
+        match event {
+            Event::MessagesSnapshot(snapshot) => {
+                let is_activity = |message: &&Message| matches!(message, Message::Activity(_));
+                let activities =
+                    Vec::from_iter(snapshot.messages.iter().filter(is_activity).cloned());
+                let metadata = snapshot.metadata.clone();
+                self.restate(&MessagesSnapshot { metadata, ..MessagesSnapshot::new(activities) });
+                None
+            }
+            _ if Self::changes_documents(event) => self.apply(event).warning,
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn changes_documents(event: &Event) -> bool {
+        matches!(
+            event,
+            Event::StateSnapshot(_)
+                | Event::StateDelta(_)
+                | Event::ActivitySnapshot(_)
+                | Event::ActivityDelta(_)
+                | Event::MessagesSnapshot(_)
+        )
+    }
+
+    pub(crate) fn shared_state(&self) -> &Arc<Value> {
+        &self.state
     }
 }
 
@@ -106,6 +158,7 @@ impl Conversation {
         match patched.map_err(|error| error.under("patch")) {
             Ok(()) => activity.activity_type.clone_from(&event.activity_type),
             Err(error) if event.metadata.is_none() => return Err(error),
+            // The metadata is merged even so.
             Err(error) => *warning = Some(error),
         }
         merge(&mut activity.metadata, event.metadata.as_deref());

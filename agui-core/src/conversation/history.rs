@@ -1,11 +1,13 @@
 //! The ordered messages, with an index by message id and by tool call id.
 
 use foldhash::{HashMap, HashSet};
+
+use super::placement::results_after_calls;
 use serde_json::Value;
 
-use crate::event::MessagesSnapshot;
-use crate::message::{AssistantMessage, ToolCall};
-use crate::{Message, MessageId, ToolCallId};
+use crate::types::event::MessagesSnapshot;
+use crate::types::message::{AssistantMessage, ToolCall};
+use crate::types::{Message, MessageId, ToolCallId};
 
 /// A result goes next to its call when the call is this near the end. Further back, moving the
 /// messages in between for each result would take quadratic time.
@@ -16,16 +18,25 @@ const MAX_RESULT_DISTANCE: usize = 2048;
 pub(super) struct History {
     messages: Vec<Message>,
     by_id: HashMap<MessageId, usize>,
-    calls: HashMap<ToolCallId, (usize, usize)>,
+    calls: HashMap<ToolCallId, CallPlace>,
     answered: HashSet<ToolCallId>,
     /// The message that was last looked up, which the next delta most likely wants.
     recent: usize,
 }
 
+/// Where a tool call is: the index of its message, and its index among that message's calls.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct CallPlace {
+    pub message: usize,
+    pub call: usize,
+}
+
 impl FromIterator<Message> for History {
     fn from_iter<I: IntoIterator<Item = Message>>(messages: I) -> Self {
         let mut history = Self { messages: messages.into_iter().collect(), ..Self::default() };
-        (0..history.messages.len()).for_each(|index| _ = history.index(index));
+        for index in 0..history.messages.len() {
+            history.index(index);
+        }
         history
     }
 }
@@ -35,11 +46,15 @@ impl History {
         &self.messages
     }
 
+    pub fn into_messages(self) -> Vec<Message> {
+        self.messages
+    }
+
     pub fn find(&self, id: &str) -> Option<usize> {
         self.by_id.get(id).copied()
     }
 
-    pub fn find_call(&self, id: &str) -> Option<(usize, usize)> {
+    pub fn find_call(&self, id: &str) -> Option<CallPlace> {
         self.calls.get(id).copied()
     }
 
@@ -52,7 +67,7 @@ impl History {
     }
 
     pub fn call_mut(&mut self, id: &str) -> Option<(usize, &mut ToolCall)> {
-        let (message, call) = self.find_call(id)?;
+        let CallPlace { message, call } = self.find_call(id)?;
         Some((message, self.calls_mut(message)?.get_mut(call)?))
     }
 
@@ -62,17 +77,20 @@ impl History {
             Message::Tool(result) => self.place_for_result(&result.tool_call_id),
             _ => self.messages.len(),
         };
-        // From the back, so that an index that has just grown is not taken for the next one's.
+        // The later messages move up by one. Going backwards keeps an index from moving twice
+        // when an id repeats.
         for (index, later) in self.messages.iter().enumerate().skip(at).rev() {
-            self.by_id
-                .get_mut(later.id())
-                .into_iter()
-                .for_each(|known| *known += usize::from(*known == index));
+            if let Some(known) = self.by_id.get_mut(later.id())
+                && *known == index
+            {
+                *known += 1;
+            }
             for call in later.tool_calls() {
-                self.calls
-                    .get_mut(&call.id)
-                    .into_iter()
-                    .for_each(|known| known.0 += usize::from(known.0 == index));
+                if let Some(known) = self.calls.get_mut(&call.id)
+                    && known.message == index
+                {
+                    known.message += 1;
+                }
             }
         }
         self.messages.insert(at, message);
@@ -82,14 +100,15 @@ impl History {
 
     pub fn add_call(&mut self, message: usize, call: ToolCall) {
         self.answered.remove(&call.id);
-        self.calls.insert(call.id.clone(), (message, self.messages[message].tool_calls().len()));
+        let place = CallPlace { message, call: self.messages[message].tool_calls().len() };
+        self.calls.insert(call.id.clone(), place);
         self.calls_mut(message).expect("the caller found an assistant message").push(call);
     }
 
     /// Replaces a message by one with the same id and no tool calls.
     pub fn replace(&mut self, index: usize, message: Message) {
         for call in std::mem::replace(&mut self.messages[index], message).tool_calls() {
-            if self.calls.get(&call.id).is_some_and(|&(holder, _)| holder == index) {
+            if self.calls.get(&call.id).is_some_and(|place| place.message == index) {
                 self.calls.remove(&call.id);
             }
         }
@@ -100,24 +119,27 @@ impl History {
     }
 
     pub fn drop_unanswered_calls(&mut self) {
-        // A call whose id a later one took over is left as it is.
-        let (answered, latest, mut next_index) = (&self.answered, &self.calls, 0);
-        self.messages.retain_mut(|message| {
-            let index = next_index;
-            next_index += 1;
-            let Message::Assistant(AssistantMessage { tool_calls, content, .. }) = message else {
-                return true;
-            };
-            let Some(calls) = tool_calls.as_mut().filter(|calls| !calls.is_empty()) else {
-                return true;
-            };
-            calls.retain(|call| {
-                answered.contains(&call.id) || latest.get(&call.id).is_some_and(|at| at.0 != index)
-            });
-            tool_calls.take_if(|calls| calls.is_empty());
-            tool_calls.is_some() || content.as_ref().is_some_and(|text| !text.is_empty())
-        });
-        *self = std::mem::take(&mut self.messages).into_iter().collect();
+        let mut kept = Vec::new();
+        for (index, mut message) in std::mem::take(&mut self.messages).into_iter().enumerate() {
+            if let Message::Assistant(assistant) = &mut message
+                && let Some(calls) = &mut assistant.tool_calls
+                && !calls.is_empty()
+            {
+                // A call whose id a later one took over is left as it is.
+                let is_superseded = |call: &ToolCall| {
+                    self.find_call(&call.id).is_some_and(|latest| latest.message != index)
+                };
+                calls.retain(|call| self.is_answered(&call.id) || is_superseded(call));
+                if calls.is_empty() {
+                    assistant.tool_calls = None;
+                    if assistant.content.as_ref().is_none_or(String::is_empty) {
+                        continue;
+                    }
+                }
+            }
+            kept.push(message);
+        }
+        *self = kept.into_iter().collect();
     }
 
     pub fn append_unknown(&mut self, messages: &[Message]) {
@@ -129,8 +151,8 @@ impl History {
         }
     }
 
-    /// Known messages keep their places, new ones are appended, and absent ones go, but for the
-    /// roles that only the consumer tracks.
+    /// Known messages keep their places, new ones are appended, and absent ones go. Reasoning and
+    /// activities stay if the snapshot has none, since many producers do not track those.
     pub fn reconcile(&mut self, snapshot: &MessagesSnapshot) {
         let restated: HashMap<_, _> =
             snapshot.messages.iter().map(|message| (message.id(), message)).collect();
@@ -152,7 +174,7 @@ impl History {
         *self = results_after_calls(kept.chain(new).collect()).into_iter().collect();
     }
 
-    /// Returns the index of the first message with the same id.
+    /// Adds a message to the maps, and returns the index of the first message with the same id.
     fn index(&mut self, index: usize) -> usize {
         let message = &self.messages[index];
         let first = self.by_id.entry(message.id().clone()).or_insert(index);
@@ -160,7 +182,7 @@ impl History {
         let first = *first;
         for (position, call) in message.tool_calls().iter().enumerate() {
             self.answered.remove(&call.id);
-            self.calls.insert(call.id.clone(), (index, position));
+            self.calls.insert(call.id.clone(), CallPlace { message: index, call: position });
         }
         if let Message::Tool(result) = message {
             self.answered.insert(result.tool_call_id.clone());
@@ -180,17 +202,13 @@ impl History {
     /// After the message that made the call and the results that it has: providers want them together.
     fn place_for_result(&self, id: &ToolCallId) -> usize {
         let end = self.messages.len();
-        let Some((caller, _)) =
-            self.find_call(id).filter(|(caller, _)| end - caller <= MAX_RESULT_DISTANCE)
-        else {
+        let Some(CallPlace { message: caller, .. }) = self.find_call(id) else { return end };
+        if end - caller > MAX_RESULT_DISTANCE {
             return end;
-        };
-        let after = caller + 1;
-        after
-            + self.messages[after..]
-                .iter()
-                .take_while(|later| matches!(later, Message::Tool(_) | Message::Activity(_)))
-                .count()
+        }
+        let is_in_turn =
+            |later: &&Message| matches!(later, Message::Tool(_) | Message::Activity(_));
+        caller + 1 + self.messages[caller + 1..].iter().take_while(is_in_turn).count()
     }
 }
 
@@ -208,65 +226,9 @@ fn activity_scope(snapshot: &MessagesSnapshot) -> impl Fn(&str) -> bool {
         .flatten()
         .filter_map(Value::as_str)
         .collect();
-    move |activity_type| {
-        declared.map_or(has_activity, |types| types.is_null() || listed.contains(activity_type))
+    move |activity_type| match declared {
+        None => has_activity,
+        Some(Value::Null) => true,
+        Some(_) => listed.contains(activity_type),
     }
-}
-
-/// Moves each result that another turn separates from its call to the end of the call's own turn.
-pub(super) fn results_after_calls(messages: Vec<Message>) -> Vec<Message> {
-    let starts_turn = |message: &Message| {
-        !matches!(message, Message::Tool(_) | Message::Activity(_) | Message::Reasoning(_))
-    };
-    let mut unanswered = HashMap::<&ToolCallId, Vec<usize>>::default();
-    let mut strays = Vec::new();
-    let mut turn = None;
-    for (index, message) in messages.iter().enumerate() {
-        if starts_turn(message) {
-            turn = Some(index);
-            message
-                .tool_calls()
-                .iter()
-                .for_each(|call| unanswered.entry(&call.id).or_default().push(index));
-        } else if let Message::Tool(result) = message {
-            let callers = unanswered.get_mut(&result.tool_call_id);
-            if callers.and_then(|callers| callers.pop_if(|caller| Some(*caller) == turn)).is_none()
-            {
-                strays.push((index, &result.tool_call_id));
-            }
-        }
-    }
-
-    // `false` sorts a stray before the message that is at its new place.
-    let mut places: Vec<_> = (0..messages.len()).map(|index| (index, true)).collect();
-    let mut turn_ends = HashMap::default();
-    for (index, id) in strays {
-        let Some(callers) = unanswered.get_mut(id).filter(|callers| !callers.is_empty()) else {
-            continue;
-        };
-        let caller =
-            callers.remove(callers.partition_point(|&caller| caller < index).saturating_sub(1));
-        let end = *turn_ends.entry(caller).or_insert_with(|| {
-            let turn = &messages[caller + 1..];
-            let turn = &turn[..turn.iter().position(starts_turn).unwrap_or(turn.len())];
-            let results = turn
-                .iter()
-                .rposition(|message| matches!(message, Message::Tool(_)))
-                .map_or(0, |last| last + 1);
-            caller
-                + 1
-                + results
-                + turn[results..]
-                    .iter()
-                    .take_while(|message| matches!(message, Message::Activity(_)))
-                    .count()
-        });
-        places[index] = (end, false);
-    }
-    if turn_ends.is_empty() {
-        return messages;
-    }
-    let mut placed: Vec<_> = places.into_iter().zip(messages).collect();
-    placed.sort_by_key(|&(place, _)| place);
-    placed.into_iter().map(|(_, message)| message).collect()
 }

@@ -1,8 +1,12 @@
 //! The messages and the state that a stream builds.
 
 mod documents;
+mod ending;
 mod history;
+mod patch;
+mod placement;
 mod progress;
+mod stand_in;
 mod streaming;
 
 use std::sync::Arc;
@@ -10,23 +14,24 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use self::documents::Weights;
+pub use self::ending::{Ending, Report};
 use self::history::History;
 pub(crate) use self::progress::ABORTED_KEY;
 use self::progress::Progress;
 pub use self::progress::Status;
-use crate::event::{EntityKind, MessagesSnapshot, ReasoningEncryptedValue};
-use crate::message::ToolCall;
-use crate::violation::clip;
-use crate::{
-    Event, Limits, Message, Metadata, PROTOCOL_VERSION, Rule, RunId, RunInput, ThreadId,
-    ToolCallId, Violation,
-};
+use crate::order::Kind;
+use crate::rules::{Limits, PROTOCOL_VERSION, Rule, Violation, clip};
+use crate::types::event::{EntityKind, MessagesSnapshot, ReasoningEncryptedValue};
+use crate::types::message::ToolCall;
+use crate::types::{Event, Message, Metadata, RunId, RunInput, ThreadId, ToolCallId};
 
 /// The messages and the shared state of a thread, updated in place by events.
 ///
 /// Applying an event costs the event and the values that it touches, however long the history and
-/// however large the state; only a snapshot of the messages touches them all. A [`Consumer`](crate::Consumer) keeps one of these and checks the
-/// events first; on its own it expects events that are in order and not chunks.
+/// however large the state; only a snapshot of the messages touches them all.
+///
+/// A [`Consumer`](crate::Consumer) keeps one of these and checks the events first. On its own it
+/// expects events that are in order and not chunks.
 ///
 /// ```
 /// use agui_core::{Change, Conversation, Event, Status};
@@ -101,7 +106,9 @@ impl From<&RunInput> for Conversation {
     /// The conversation as the run that `input` asks for finds it.
     fn from(input: &RunInput) -> Self {
         let mut conversation = Self::from_iter(input.messages.iter().cloned());
-        input.state.iter().for_each(|state| conversation.set_state(state.clone()));
+        if let Some(state) = &input.state {
+            conversation.set_state(state.clone());
+        }
         conversation
     }
 }
@@ -139,7 +146,7 @@ impl Conversation {
     pub fn tool_call(&self, id: &str) -> Option<&ToolCall> {
         self.history
             .find_call(id)
-            .map(|(message, call)| &self.messages()[message].tool_calls()[call])
+            .map(|place| &self.messages()[place.message].tool_calls()[place.call])
     }
 
     /// The shared state.
@@ -188,7 +195,7 @@ impl Conversation {
     pub fn to_input(&self, thread_id: impl Into<ThreadId>, run_id: impl Into<RunId>) -> RunInput {
         let messages =
             self.messages().iter().filter(|message| !matches!(message, Message::Activity(_)));
-        let messages = history::results_after_calls(messages.cloned().collect());
+        let messages = placement::results_after_calls(messages.cloned().collect());
         RunInput::new(thread_id, run_id, messages)
             .protocol_version(PROTOCOL_VERSION)
             .state(self.state.clone())
@@ -201,10 +208,10 @@ impl Conversation {
         self.progress.observe(event);
         let result = match event {
             Event::TextMessageContent(text) => {
-                self.append_text(&text.message_id, &text.delta, &text.metadata)
+                self.append_text(Kind::Text, &text.message_id, &text.delta, &text.metadata)
             }
             Event::ReasoningMessageContent(text) => {
-                self.append_text(&text.message_id, &text.delta, &text.metadata)
+                self.append_text(Kind::Reasoning, &text.message_id, &text.delta, &text.metadata)
             }
             Event::ToolCallArgs(args) => self.append_arguments(args),
             _ => self.apply_other(event, &mut warning),
@@ -228,15 +235,15 @@ impl Conversation {
         let redraw_if = |changed| if changed { Change::Messages } else { Change::None };
         match event {
             Event::TextMessageStart(start) => {
-                self.start_text(event, &start.message_id, || streaming::text_message(start))
+                self.start_text(Kind::Text, &start.message_id, event, warning)
             }
             Event::ReasoningMessageStart(start) => {
-                self.start_text(event, &start.message_id, || {
-                    Message::reasoning(&start.message_id, "")
-                })
+                self.start_text(Kind::Reasoning, &start.message_id, event, warning)
             }
-            Event::TextMessageEnd(end) => self.end_text(event, &end.message_id),
-            Event::ReasoningMessageEnd(end) => self.end_text(event, &end.message_id),
+            Event::TextMessageEnd(end) => self.end_text(Kind::Text, &end.message_id, event),
+            Event::ReasoningMessageEnd(end) => {
+                self.end_text(Kind::Reasoning, &end.message_id, event)
+            }
             Event::ToolCallStart(start) => Ok(self.start_call(start, warning)),
             Event::ToolCallEnd(end) => self.end_call(end),
             Event::ToolCallResult(result) => Ok(self.answer_call(result)),
@@ -252,7 +259,9 @@ impl Conversation {
             Event::RunStarted(started) => {
                 self.progress.start_run();
                 let before = self.messages().len();
-                started.input.iter().for_each(|input| self.history.append_unknown(&input.messages));
+                if let Some(input) = &started.input {
+                    self.history.append_unknown(&input.messages);
+                }
                 Ok(redraw_if(self.messages().len() > before))
             }
             Event::RunFinished(finished) => Ok(redraw_if(self.progress.finish_run(finished))),
@@ -266,7 +275,9 @@ impl Conversation {
 
     fn restate(&mut self, snapshot: &MessagesSnapshot) -> Change {
         self.history.reconcile(snapshot);
-        snapshot.messages.iter().for_each(|message| self.weights.forget(Some(message.id())));
+        for message in &snapshot.messages {
+            self.weights.forget(Some(message.id()));
+        }
         self.weights.keep_activities(|id| self.history.find(id).is_some());
         Change::Messages
     }
@@ -289,22 +300,36 @@ impl Conversation {
 
     /// The whole, unanswered calls among those `named`, or if none are among all that the run made.
     pub(crate) fn pending_tool_calls(&self, named: &[ToolCallId]) -> Vec<ToolCall> {
-        let derived = self.progress.started_calls().filter(|_| named.is_empty());
+        let ids: Vec<_> = if named.is_empty() {
+            self.progress.started_calls().collect()
+        } else {
+            named.iter().collect()
+        };
         let mut seen = foldhash::HashSet::default();
-        let calls = named
-            .iter()
-            .chain(derived)
-            .filter(|id| !self.history.is_answered(id) && seen.insert(*id))
-            .filter_map(|id| self.tool_call(id));
-        calls.filter(|call| self.tool_call_status(call) == Status::Done).cloned().collect()
+        let mut pending = Vec::new();
+        for id in ids {
+            if !self.history.is_answered(id)
+                && seen.insert(id)
+                && let Some(call) = self.tool_call(id)
+                && self.tool_call_status(call) == Status::Done
+            {
+                pending.push(call.clone());
+            }
+        }
+        pending
     }
 
-    pub(crate) fn progress_mut(&mut self) -> &mut Progress {
-        &mut self.progress
+    /// Marks what is still streaming as failed, for a stream that was rejected.
+    pub(crate) fn fail_all(&mut self) {
+        self.progress.cut_all(Status::Error);
+    }
+
+    pub(crate) fn into_messages(self) -> Vec<Message> {
+        self.history.into_messages()
     }
 }
 
-/// Key by key, the last write winning, and never recursing.
+/// Merges metadata key by key. The later value wins, and nested objects are not merged.
 #[inline]
 fn merge(target: &mut Option<Metadata>, update: Option<&Metadata>) {
     if let Some(update) = update {

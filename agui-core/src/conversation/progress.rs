@@ -1,15 +1,18 @@
 //! How far each message and tool call got.
+//!
+//! An item is in `open` while it streams and in `cut` if it was stopped, never in both. An item in
+//! neither is done, so a long history costs nothing here.
 
-use arcstr::ArcStr;
 use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
-use crate::event::RunFinished;
-use crate::message::ToolCall;
-use crate::outcome::Outcome;
-use crate::run::{Calls, Kind, Phase, Triad};
-use crate::wire::closed_set;
-use crate::{Event, Message, MessageId, SubagentRunId, ToolCallId};
+use super::stand_in;
+use crate::json::closed_set;
+use crate::order::{Calls, Owner, Phase, Triad};
+use crate::types::event::RunFinished;
+use crate::types::message::ToolCall;
+use crate::types::outcome::Outcome;
+use crate::types::{Event, Message, MessageId, SubagentRunId, ToolCallId};
 
 /// The key in a cancelled `RUN_FINISHED`'s metadata that lists the ids that the cancellation closed.
 pub(crate) const ABORTED_KEY: &str = "agui.aborted";
@@ -28,13 +31,14 @@ closed_set! {
     }
 }
 
-/// A message (`false`) or a tool call (`true`), by its id.
-type Key = (bool, ArcStr);
-type Owner = Option<SubagentRunId>;
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Key {
+    Message(MessageId),
+    Call(ToolCallId),
+}
 
-/// Holds only what is not done, so history costs nothing.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Progress {
+pub(super) struct Progress {
     /// Each with the subagent that owns it.
     open: HashMap<Key, Owner>,
     cut: HashMap<Key, Status>,
@@ -48,12 +52,13 @@ pub(crate) struct Progress {
 impl Progress {
     pub(super) fn of_message(&self, message: &Message) -> Status {
         let calls = message.tool_calls().iter().map(|call| self.of_call(call));
-        let mut statuses = [self.status(&(false, message.id().0.clone()))].into_iter().chain(calls);
+        let mut statuses =
+            [self.status(&Key::Message(message.id().clone()))].into_iter().chain(calls);
         statuses.find(|&status| status != Status::Done).unwrap_or(Status::Done)
     }
 
     pub(super) fn of_call(&self, call: &ToolCall) -> Status {
-        self.status(&(true, call.id.0.clone()))
+        self.status(&Key::Call(call.id.clone()))
     }
 
     pub(super) fn started_calls(&self) -> impl Iterator<Item = &ToolCallId> {
@@ -73,18 +78,18 @@ impl Progress {
     }
 
     pub(super) fn open_message(&mut self, id: &MessageId, owner: Owner) {
-        self.open((false, id.0.clone()), owner);
+        self.open(Key::Message(id.clone()), owner);
     }
 
     pub(super) fn close_message(&mut self, id: &MessageId) {
-        self.close((false, id.0.clone()));
+        self.close(Key::Message(id.clone()));
     }
 
     pub(super) fn open_call(&mut self, id: &ToolCallId, is_known: bool, owner: Owner) {
         if self.calls.start(id) && is_known {
             self.restated.insert(id.clone());
         }
-        self.open((true, id.0.clone()), owner);
+        self.open(Key::Call(id.clone()), owner);
     }
 
     pub(super) fn take_restated(&mut self, id: &ToolCallId) -> bool {
@@ -93,7 +98,7 @@ impl Progress {
 
     pub(super) fn close_call(&mut self, id: &ToolCallId) {
         self.restated.remove(id);
-        self.close((true, id.0.clone()));
+        self.close(Key::Call(id.clone()));
     }
 
     /// Returns whether any status changed. A call that has only just closed may have been closed
@@ -101,8 +106,9 @@ impl Progress {
     pub(super) fn fail_subagent(&mut self, subagent: &SubagentRunId) -> bool {
         let is_its = |owner: &Owner| owner.as_ref() == Some(subagent);
         let before = self.cut.len();
-        let closed =
-            self.just_closed.extract_if(.., |((is_call, _), owner)| *is_call && is_its(owner));
+        let closed = self
+            .just_closed
+            .extract_if(.., |(key, owner)| matches!(key, Key::Call(_)) && is_its(owner));
         let failed = self.open.extract_if(|_, owner| is_its(owner)).chain(closed);
         self.cut.extend(failed.map(|(key, _)| (key, Status::Error)));
         self.cut.len() > before
@@ -121,9 +127,17 @@ impl Progress {
                 .and_then(|metadata| metadata.get(ABORTED_KEY)?.as_array());
             let listed =
                 listed.map(|ids| ids.iter().filter_map(Value::as_str).collect::<HashSet<_>>());
-            self.open.extend(closed.into_iter().filter(|((_, id), _)| {
-                listed.as_ref().is_none_or(|ids| ids.contains(id.as_str()))
-            }));
+            for (key, owner) in closed {
+                let id = match &key {
+                    Key::Message(id) => id.as_str(),
+                    Key::Call(id) => id.as_str(),
+                };
+                let is_listed =
+                    |ids: &HashSet<&str>| ids.contains(id) || ids.contains(stand_in::original(id));
+                if listed.as_ref().is_none_or(is_listed) {
+                    self.open.insert(key, owner);
+                }
+            }
         }
         self.cut_all(Status::Aborted)
     }
@@ -136,12 +150,11 @@ impl Progress {
         any
     }
 
-    /// Marks the item that `end` is about to close as failed, which the end then leaves alone.
-    pub fn fail(&mut self, end: &Event) {
-        let key = Triad::of(end).map(|triad| (triad.kind == Kind::ToolCall, triad.id.clone()));
-        self.cut.extend(
-            key.filter(|key| self.open.remove(key).is_some()).map(|key| (key, Status::Error)),
-        );
+    /// Marks an open item as failed, which its end then leaves alone.
+    pub fn fail(&mut self, key: Key) {
+        if self.open.remove(&key).is_some() {
+            self.cut.insert(key, Status::Error);
+        }
     }
 
     fn status(&self, key: &Key) -> Status {
@@ -160,7 +173,9 @@ impl Progress {
     }
 
     fn close(&mut self, key: Key) {
-        self.just_closed.extend(self.open.remove_entry(&key));
+        if let Some(closed) = self.open.remove_entry(&key) {
+            self.just_closed.push(closed);
+        }
     }
 }
 

@@ -1,17 +1,22 @@
 //! Text, reasoning and tool calls as they stream into a conversation.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{Change, Conversation, merge, unknown_target};
-use crate::event::{TextMessageStart, ToolCallArgs, ToolCallEnd, ToolCallResult, ToolCallStart};
-use crate::message::{
+use super::progress::Key;
+use super::{Change, Conversation, merge, stand_in, unknown_target};
+use crate::order::{Kind, Triad};
+use crate::rules::{Rule, Violation, clip};
+use crate::types::event::{ToolCallArgs, ToolCallEnd, ToolCallResult, ToolCallStart};
+use crate::types::message::{
     AssistantMessage, DeveloperMessage, FunctionCall, Role, SystemMessage, ToolCall, UserMessage,
 };
-use crate::violation::clip;
-use crate::{Event, Message, MessageId, Metadata, Rule, ToolCallId, Violation};
+use crate::types::{Event, Message, MessageId, Metadata, ToolCallId};
 
-pub(super) fn text_message(start: &TextMessageStart) -> Message {
-    let (id, name) = (&start.message_id, start.name.clone());
+/// The message that the start of a text or of a reasoning message makes.
+fn empty_message(id: &MessageId, start: &Event) -> Message {
+    let Event::TextMessageStart(start) = start else { return Message::reasoning(id, "") };
+    let name = start.name.clone();
     match start.role.unwrap_or_default() {
         Role::Assistant => {
             AssistantMessage { name, ..AssistantMessage::new(id).content("") }.into()
@@ -25,10 +30,21 @@ pub(super) fn text_message(start: &TextMessageStart) -> Message {
 impl Conversation {
     pub(super) fn start_text(
         &mut self,
+        kind: Kind,
+        named: &MessageId,
         event: &Event,
-        id: &MessageId,
-        create: impl FnOnce() -> Message,
+        warning: &mut Option<Violation>,
     ) -> Result<Change, Violation> {
+        let target = self.text_target(kind, named);
+        let id = &*target;
+        if id != named {
+            let message = format_args!(
+                "{:?} is a message of another role, so this one is kept as {:?}",
+                clip(named),
+                clip(id)
+            );
+            *warning = Some(Violation::new(Rule::IdConflict, "/messageId", message));
+        }
         let change = match self.history.message_mut(id) {
             Some((_, Message::Activity(_))) => return Err(not_text(id)),
             Some((message, reopened)) => {
@@ -36,7 +52,7 @@ impl Conversation {
                 Change::MessageUpdated { message }
             }
             None => {
-                let mut message = create();
+                let mut message = empty_message(id, event);
                 message.set_owner(event.subagent_run_id());
                 merge(message.metadata_mut(), event.metadata());
                 Change::MessageAdded { message: self.history.add(message) }
@@ -49,11 +65,15 @@ impl Conversation {
     #[inline]
     pub(super) fn append_text(
         &mut self,
+        kind: Kind,
         id: &MessageId,
         delta: &str,
         metadata: &Option<Arc<Metadata>>,
     ) -> Result<Change, Violation> {
         let (message, target) = self.history.message_mut(id).ok_or_else(|| no_message(id))?;
+        if stand_in::is_needed(kind, target) {
+            return self.append_to_stand_in(kind, id, delta, metadata);
+        }
         target.text_mut().ok_or_else(|| not_text(id))?.push_str(delta);
         if metadata.is_some() {
             merge(target.metadata_mut(), metadata.as_deref());
@@ -61,7 +81,52 @@ impl Conversation {
         Ok(Change::TextAppended { message })
     }
 
-    pub(super) fn end_text(&mut self, event: &Event, id: &MessageId) -> Result<Change, Violation> {
+    #[cold]
+    fn append_to_stand_in(
+        &mut self,
+        kind: Kind,
+        named: &MessageId,
+        delta: &str,
+        metadata: &Option<Arc<Metadata>>,
+    ) -> Result<Change, Violation> {
+        let id = stand_in::id(kind, named);
+        match self.message(&id) {
+            Some(message) if !stand_in::is_needed(kind, message) => {
+                self.append_text(kind, &id, delta, metadata)
+            }
+            _ => Err(not_text(named)),
+        }
+    }
+
+    /// The message that text or reasoning with the id `named` goes to.
+    #[inline]
+    fn text_target<'a>(&mut self, kind: Kind, named: &'a MessageId) -> Cow<'a, MessageId> {
+        match self.history.message_mut(named) {
+            Some((_, message)) if stand_in::is_needed(kind, message) => {
+                Cow::Owned(stand_in::id(kind, named))
+            }
+            _ => Cow::Borrowed(named),
+        }
+    }
+
+    /// Marks the item that `end` is about to close as failed, which the end then leaves alone.
+    pub(crate) fn fail_item(&mut self, end: &Event) {
+        let Some(Triad { kind, id, .. }) = Triad::of(end) else { return };
+        let key = match kind {
+            Kind::ToolCall => Key::Call(ToolCallId(id.clone())),
+            _ => Key::Message(self.text_target(kind, &MessageId(id.clone())).into_owned()),
+        };
+        self.progress.fail(key);
+    }
+
+    pub(super) fn end_text(
+        &mut self,
+        kind: Kind,
+        named: &MessageId,
+        event: &Event,
+    ) -> Result<Change, Violation> {
+        let target = self.text_target(kind, named);
+        let id = &*target;
         self.progress.close_message(id);
         match self.history.message_mut(id).ok_or_else(|| no_message(id))? {
             (_, Message::Activity(_)) => Err(not_text(id)),
@@ -80,9 +145,9 @@ impl Conversation {
         let (id, name) = (&start.tool_call_id, &start.tool_call_name);
         // Some providers use the same id in every turn. That is a new call, and not the old one again.
         let is_reused = self.history.is_answered(id)
-            && self.history.find_call(id).is_some_and(|(message, call)| {
-                let holder = &self.messages()[message];
-                holder.tool_calls()[call].function.name != *name
+            && self.history.find_call(id).is_some_and(|place| {
+                let holder = &self.messages()[place.message];
+                holder.tool_calls()[place.call].function.name != *name
                     || start.parent_message_id.as_ref().is_some_and(|parent| parent != holder.id())
             });
         let parent = start.parent_message_id.as_ref().and_then(|id| self.message(id));
@@ -104,8 +169,14 @@ impl Conversation {
 
         let mut call = ToolCall::new(id, FunctionCall::new(name, ""));
         merge(&mut call.metadata, start.metadata.as_deref());
-        let parent = start.parent_message_id.as_ref().filter(|id| !id.is_empty());
-        let message_id = match parent.map(|id| (id, self.history.message_mut(id))) {
+        let mut parent = start.parent_message_id.clone().filter(|id| !id.is_empty());
+        if let Some(named) = &parent
+            && let Cow::Owned(stand_in) = self.text_target(Kind::Text, named)
+            && self.message(&stand_in).is_some()
+        {
+            parent = Some(stand_in);
+        }
+        let message_id = match parent.as_ref().map(|id| (id, self.history.message_mut(id))) {
             Some((_, Some((message, Message::Assistant(_))))) => {
                 self.history.add_call(message, call);
                 return Change::ToolCallAdded { message };

@@ -8,13 +8,17 @@ use crate::{deliver, drain, rejection, rules, texts};
 
 fn read(payloads: &[&str]) -> Report {
     let mut consumer = Consumer::compact("t", "r");
-    payloads.iter().for_each(|json| consumer.push_json(json));
+    for json in payloads {
+        consumer.push_json(json);
+    }
     drain(consumer).1
 }
 
 fn write(events: &[Event]) -> Vec<compact::Event> {
     let mut writer = Writer::new();
-    events.iter().for_each(|event| writer.push(event));
+    for event in events {
+        writer.push(event);
+    }
     writer.drain().collect()
 }
 
@@ -107,8 +111,9 @@ fn compact_events_survive_a_trip_through_ag_ui() {
     ] {
         let sent = [&body[..], &ending].concat();
         let mut reader = Reader::new("t", "r");
-        sent.iter()
-            .for_each(|json| reader.push(serde_json::from_value(json.clone()).unwrap()).unwrap());
+        for json in &sent {
+            reader.push(serde_json::from_value(json.clone()).unwrap()).unwrap();
+        }
         assert_eq!(json!(write(&Vec::from_iter(reader.drain()))), Value::from(sent));
     }
 }

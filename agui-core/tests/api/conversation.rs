@@ -309,3 +309,34 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn text_and_reasoning_that_share_an_id_stay_apart() {
+    let thought = [
+        Event::reasoning_message_start("m"),
+        Event::reasoning_message_content("m", "Hmm."),
+        Event::reasoning_message_end("m"),
+    ];
+    let answer = [
+        Event::text_message_start("m"),
+        Event::text_message_content("m", "Yes."),
+        Event::text_message_end("m"),
+    ];
+    let call = [
+        agui_core::event::ToolCallStart::new("c", "f").parent_message_id("m").into(),
+        Event::tool_call_end("c"),
+    ];
+    for order in [[&thought, &answer], [&answer, &thought]] {
+        let events = order.into_iter().flatten().chain(&call).cloned();
+        let report = consume(events.chain([finished()]));
+        let messages = report.conversation.messages();
+        let mut shown = Vec::from_iter(messages.iter().map(|message| {
+            assert_eq!(report.conversation.status(message), Status::Done);
+            (message.kind(), message.text().into_owned(), message.tool_calls().len())
+        }));
+        shown.sort();
+        assert_eq!(shown, [("assistant", "Yes.".into(), 1), ("reasoning", "Hmm.".into(), 0)]);
+        assert_ne!(messages[0].id(), messages[1].id());
+        assert_eq!(rules(&report.warnings), [Rule::IdConflict]);
+    }
+}

@@ -22,7 +22,9 @@ fn decode(json: &str) -> Decoded {
 fn consume_json(payloads: &[&str]) -> Report {
     let mut consumer = Consumer::new();
     consumer.push(crate::started());
-    payloads.iter().for_each(|json| consumer.push_json(json));
+    for json in payloads {
+        consumer.push_json(json);
+    }
     drain(consumer).1
 }
 
@@ -257,7 +259,9 @@ fn keys_that_serde_json_treats_specially_are_plain_data() {
 #[test]
 fn warnings_are_bounded() {
     let mut decoder = Decoder::new();
-    (0..5000).for_each(|_| decoder.push_json(r#"{"type":"FUTURE"}"#));
+    for _ in 0..5000 {
+        decoder.push_json(r#"{"type":"FUTURE"}"#);
+    }
     assert_eq!(decoder.next_event(), Ok(None));
     assert_eq!(decoder.take_warnings().len(), 1024);
 }

@@ -25,7 +25,9 @@ fn deliver(
     mut consumer: Consumer,
     events: impl IntoIterator<Item = Event>,
 ) -> (Vec<Event>, Report) {
-    events.into_iter().for_each(|event| consumer.push(event));
+    for event in events {
+        consumer.push(event);
+    }
     drain(consumer)
 }
 

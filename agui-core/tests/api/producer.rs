@@ -40,7 +40,9 @@ fn a_final_text_adds_only_what_is_missing() {
         [(&["a", "", "b"][..], "ab", "ab"), (&["a"], "ab", "ab"), (&[], "ab", "ab")]
     {
         let (events, report) = produce(|run| {
-            deltas.iter().for_each(|&delta| run.text(delta).unwrap());
+            for &delta in deltas {
+                run.text(delta).unwrap();
+            }
             run.final_text(whole).unwrap();
         });
         assert_eq!(texts(&report), [expected]);
@@ -147,7 +149,9 @@ proptest! {
     #[test]
     fn whatever_is_sent_the_run_is_valid(events in vec(strategy::event(), 0..40), cancels in any::<bool>()) {
         let (_, report) = produce(|run| {
-            events.into_iter().filter(|event| !matches!(event, Event::RunError(_))).for_each(|event| _ = run.send(event));
+            for event in events.into_iter().filter(|event| !matches!(event, Event::RunError(_))) {
+                _ = run.send(event);
+            }
             if cancels { run.cancel() } else { run.finish() }
         });
         prop_assert!(report.ending.is_success() || report.ending == Ending::Cancelled, "{}", report.ending);

@@ -49,7 +49,7 @@ pub(super) struct Frame {
 
 /// Which earlier values a syntax error calls into question.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Doubt {
+pub(super) enum Suspect {
     Nothing,
     /// It may be only the start of something, as in `"The "Best" one"` or `"price": 1,000`.
     LastValue,
@@ -95,9 +95,11 @@ impl Draft {
     pub fn set_key(&mut self, key: &str) {
         // A second `type` may name another component than the one that is being drawn.
         if key == "type" && matches!(&self.frames[..], [root] if root.value.get(key).is_some()) {
-            self.drawing.iter_mut().for_each(Drawing::freeze);
+            self.freeze_drawing();
         }
-        self.frames.last_mut().into_iter().for_each(|object| key.clone_into(&mut object.key));
+        if let Some(object) = self.frames.last_mut() {
+            key.clone_into(&mut object.key);
+        }
     }
 
     pub fn append(&mut self, text: &str) {
@@ -140,55 +142,69 @@ impl Draft {
             self.erase();
             self.reject(&frame);
         }
-        self.frames.last_mut().into_iter().for_each(|parent| parent.written += 1);
+        if let Some(parent) = self.frames.last_mut() {
+            parent.written += 1;
+        }
     }
 
     /// Closes what a truncated text left open. What had only just begun is left out.
     pub fn close_all(&mut self, reasons: &mut Reasons) {
-        self.drawing.iter_mut().for_each(Drawing::freeze);
+        self.freeze_drawing();
         if let Some(Frame { value: Value::String(text), is_broken, .. }) = self.frames.last_mut() {
-            // Half a sentence shows that it is half, and half a number does not.
+            // Drop a string that was cut after a digit: "12" may be the start of "120".
             *is_broken =
                 text.trim_end_matches([',', '.']).ends_with(|last: char| last.is_ascii_digit());
         }
         while let Some(frame) = self.frames.last() {
             let is_bare =
                 is_empty(&frame.value) && !frame.has_lost_content && self.frames.len() > 1;
-            if is_bare { _ = self.frames.pop() } else { self.close("", reasons) }
+            if is_bare {
+                self.frames.pop();
+            } else {
+                self.close("", reasons);
+            }
         }
     }
 
     /// Prepares the innermost container to be closed without the rest of its text.
-    pub fn damage(&mut self, doubt: Doubt, has_lost_content: bool) {
+    pub fn damage(&mut self, suspect: Suspect, has_lost_content: bool) {
         if self.frames.pop_if(|frame| frame.value.is_string()).is_some() {
             self.erase();
         }
         let is_item = matches!(&self.frames[..], [.., parent, _] if parent.value.is_array());
         let Some(frame) = self.frames.last_mut() else { return };
-        let mut doubted = false;
-        match (&mut frame.value, doubt) {
-            (Value::Array(items), Doubt::Numbers | Doubt::LastValue)
+        let mut has_dropped_suspect = false;
+        match (&mut frame.value, suspect) {
+            (Value::Array(items), Suspect::Numbers | Suspect::LastValue)
                 if items.iter().any(Value::is_number) =>
             {
                 items.clear();
-                doubted = true;
+                has_dropped_suspect = true;
             }
-            (Value::Array(items), Doubt::LastValue) => {
-                doubted = items.pop_if(|last| is_scalar(last)).is_some()
+            (Value::Array(items), Suspect::LastValue) => {
+                has_dropped_suspect = items.pop_if(|last| is_scalar(last)).is_some()
             }
-            (Value::Object(members), Doubt::LastValue) => {
+            (Value::Object(members), Suspect::LastValue) => {
                 let key =
                     frame.last_key.take().filter(|key| members.get(key).is_some_and(is_scalar));
-                doubted = key.as_ref().and_then(|key| members.remove(key)).is_some();
+                has_dropped_suspect = key.as_ref().and_then(|key| members.remove(key)).is_some();
             }
             _ => {}
         }
         frame.is_cut_short = true;
-        frame.has_lost_content |= has_lost_content || doubted;
+        frame.has_lost_content |= has_lost_content || has_dropped_suspect;
         frame.is_broken |= is_item && (frame.has_lost_content || is_empty(&frame.value));
-        frame.is_revised |= doubted;
+        frame.is_revised |= has_dropped_suspect;
     }
 
+    fn freeze_drawing(&mut self) {
+        if let Some(drawing) = &mut self.drawing {
+            drawing.freeze();
+        }
+    }
+
+    /// Watches for `[1,500]` in a list of strings, which may be one number or two. `spelling` is the
+    /// number that has just been read as a string, or empty.
     fn note_digits(&mut self, spelling: &str) {
         let Some(list) = self.frames.last_mut().filter(|frame| frame.value.is_array()) else {
             return;
@@ -291,11 +307,13 @@ impl Frame {
             } else {
                 format!("at {}, ", error.instance_path())
             };
-            match is_scalar(error.instance())
-                && error.instance().as_str().is_none_or(|text| text.len() < 100)
-            {
-                true => note(&format_args!("{place}{error}")),
-                false => note(&format_args!("{place}{}", error.masked())),
+            // A large value would drown the message.
+            let is_short = is_scalar(error.instance())
+                && error.instance().as_str().is_none_or(|text| text.len() < 100);
+            if is_short {
+                note(&format_args!("{place}{error}"));
+            } else {
+                note(&format_args!("{place}{}", error.masked()));
             }
         }
         passes
@@ -322,8 +340,10 @@ impl Frame {
             });
         let unknown: Vec<_> = unknown.collect();
         let Value::Object(members) = &mut self.value else { return };
-        for key in unknown.iter().filter(|key| members.remove(*key).is_some()) {
-            note(&format_args!("the unknown key {key:?}; dropped it"));
+        for key in &unknown {
+            if members.remove(key).is_some() {
+                note(&format_args!("the unknown key {key:?}; dropped it"));
+            }
         }
         // A default stands for a value that was not given, and never for one that was wrong.
         for key in shape

@@ -41,7 +41,9 @@ impl Drawing {
 
     /// Forgets the value at `depth`, which has closed, and returns whether the client has some of it.
     fn leave(&mut self, depth: usize) -> bool {
-        self.refused.take_if(|refused| *refused >= depth);
+        if self.refused.is_some_and(|refused| refused >= depth) {
+            self.refused = None;
+        }
         self.tried_length = 0;
         let was_drawn = self.depth > depth;
         self.depth = self.depth.min(depth);
@@ -121,7 +123,8 @@ impl Draft {
         let depth = drawing.depth - usize::from(is_redrawn);
         let count = self.ready(depth, is_string_due).filter(|_| drawing.refused != Some(depth))?;
         let value = self.compose(depth, count);
-        // Nothing is drawn without the root, so its combinators do not hold it back.
+        // Nothing can be drawn before the root is, so the root does not wait for an `anyOf` or the
+        // like, which can only be judged at its end.
         if !self.shape(depth).accepts(&value) && (depth > 0 || self.shape(0).is_steady) {
             drawing.refused = Some(depth);
             return None;
@@ -177,7 +180,9 @@ impl Draft {
         match &mut value {
             Value::Array(items) => items.extend(inner),
             Value::Object(members) => {
-                members.extend(inner.map(|inner| (frame.key.clone(), inner)));
+                if let Some(inner) = inner {
+                    members.insert(frame.key.clone(), inner);
+                }
                 for key in self.shape(0).required.iter().filter(|_| depth == 0) {
                     members
                         .entry(key)

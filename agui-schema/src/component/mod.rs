@@ -2,9 +2,9 @@
 
 mod draft;
 mod drawing;
+mod finder;
 mod readable;
 mod reader;
-mod scout;
 
 use std::fmt;
 
@@ -14,10 +14,10 @@ use agui_core::message::Role;
 use agui_core::{Event, MessageId, strip_controls};
 use serde_json::{Value, json};
 
+use self::finder::Finder;
 use self::reader::Reader;
-use self::scout::Scout;
-use crate::Registry;
 use crate::json::lexer::Fault;
+use crate::registry::Registry;
 
 /// How far down the fallback chain an output went.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -131,14 +131,29 @@ pub struct ComponentStream {
 
 #[derive(Debug)]
 enum Stage {
-    Scouting(Scout),
+    Searching(Finder),
     /// With where in the output the component starts.
     Reading(Box<Reader>, usize),
 }
 
+/// Reading a model's output.
+impl Registry {
+    /// Starts reading one output of a model. Its events use the message id `id`.
+    pub fn stream(&self, id: impl Into<MessageId>) -> ComponentStream {
+        ComponentStream::new(self.clone(), Some(id.into()))
+    }
+
+    /// Reads a whole output of a model. Any text at all gives something to show.
+    pub fn render(&self, output: &str) -> Rendered {
+        let mut stream = ComponentStream::new(self.clone(), None);
+        stream.push(output);
+        stream.finish().0
+    }
+}
+
 impl ComponentStream {
-    pub(crate) fn new(registry: Registry, id: Option<MessageId>) -> Self {
-        let stage = Stage::Scouting(Scout::default());
+    fn new(registry: Registry, id: Option<MessageId>) -> Self {
+        let stage = Stage::Searching(Finder::default());
         Self {
             registry,
             id,
@@ -156,9 +171,9 @@ impl ComponentStream {
         let mut start = self.output.len();
         self.output.push_str(&delta[..delta.floor_char_boundary(room)]);
 
-        if let Stage::Scouting(scout) = &mut self.stage {
-            let component;
-            (start, component) = scout.search(&self.output, &self.registry)?;
+        if let Stage::Searching(finder) = &mut self.stage {
+            let (found_at, component) = finder.search(&self.output, &self.registry)?;
+            start = found_at;
             if !is_blank(self.output[..start].trim_start_matches('\u{feff}')) {
                 self.reasons.add(String::new, "removed text before the JSON");
             }
@@ -181,7 +196,7 @@ impl ComponentStream {
     pub fn finish(self) -> (Rendered, Vec<Event>) {
         let Self { registry, id, output, is_too_long, stage, mut reasons } = self;
         let (result, drawing) = match stage {
-            Stage::Scouting(scout) => (Err(scout.complaint(&registry)), None),
+            Stage::Searching(finder) => (Err(finder.complaint(&registry)), None),
             Stage::Reading(mut reader, start) => (
                 reader.finish(&output[..start], &registry, &mut reasons),
                 reader.draft.into_drawing(),

@@ -1,6 +1,8 @@
 //! The text that a person can read in an output that is no component. It needs no valid syntax.
 
-use crate::Registry;
+use agui_core::JsonNesting;
+
+use crate::registry::Registry;
 
 /// Prose as it is, and of JSON the values: a line for each list or record, without keys or brackets.
 pub(super) fn text(output: &str, registry: &Registry) -> String {
@@ -16,7 +18,9 @@ pub(super) fn text(output: &str, registry: &Registry) -> String {
             .filter(|(at, _)| is_tag(&output[at + 1..]))
             .chain([(output.len(), "")])
         {
-            output[start..at].split_once('>').into_iter().for_each(|(_, text)| lines.line(text));
+            if let Some((_tag, text)) = output[start..at].split_once('>') {
+                lines.line(text);
+            }
             start = at;
         }
         return lines.text;
@@ -24,10 +28,11 @@ pub(super) fn text(output: &str, registry: &Registry) -> String {
     let mut rest = output;
     while !rest.is_empty() {
         let (prose, json) = rest.split_at(json_start(rest));
-        prose
-            .lines()
-            .filter(|line| !line.trim_start().starts_with("```"))
-            .for_each(|line| lines.line(line));
+        for line in prose.lines() {
+            if !line.trim_start().starts_with("```") {
+                lines.line(line);
+            }
+        }
         rest = values(json, registry, &mut lines);
     }
     lines.text
@@ -47,17 +52,19 @@ pub(super) fn json_start(text: &str) -> usize {
 
 /// Reads up to the bracket that closes the first one, and returns what follows.
 fn values<'a>(mut rest: &'a str, registry: &Registry, lines: &mut Lines) -> &'a str {
-    let (mut depth, mut is_type, mut has_key) = (0usize, false, false);
+    // Strings are read here, more tolerantly than JSON's, so the counter is shown only the brackets.
+    let mut nesting = JsonNesting::default();
+    let (mut is_type, mut has_key) = (false, false);
     while let Some(first) = rest.chars().next() {
         let value;
         (value, rest) = match first {
             '"' | '\'' => quoted(&rest[1..], first, if has_key { ",]}" } else { ",:]}" }),
             '{' | '[' | '}' | ']' => {
-                depth =
-                    if matches!(first, '{' | '[') { depth + 1 } else { depth.saturating_sub(1) };
-                (lines.is_open, has_key) = (false, false);
+                nesting.push(first as u8);
+                lines.is_open = false;
+                has_key = false;
                 rest = &rest[1..];
-                if depth == 0 {
+                if nesting.depth() == 0 {
                     break;
                 }
                 continue;
@@ -71,9 +78,13 @@ fn values<'a>(mut rest: &'a str, registry: &Registry, lines: &mut Lines) -> &'a 
         has_key = rest.trim_start().starts_with(':');
         if has_key {
             is_type = value == "type";
-        } else if !(std::mem::take(&mut is_type) && registry.get(&value).is_some()) {
+            continue;
+        }
+        // The name of a component means nothing to a reader.
+        if !(is_type && registry.get(&value).is_some()) {
             lines.item(&value);
         }
+        is_type = false;
     }
     rest
 }
@@ -81,20 +92,16 @@ fn values<'a>(mut rest: &'a str, registry: &Registry, lines: &mut Lines) -> &'a 
 /// A quote ends the string only where JSON could go on, so stray ones inside are kept.
 fn quoted<'a>(text: &'a str, quote: char, followers: &str) -> (String, &'a str) {
     let mut is_escaped = false;
-    let is_end = |&(at, character): &(usize, char)| {
-        let was_escaped = std::mem::replace(&mut is_escaped, false);
-        is_escaped = !was_escaped && character == '\\';
-        !was_escaped
-            && character == quote
-            && text[at + 1..]
-                .trim_start()
-                .chars()
-                .next()
-                .is_none_or(|next| followers.contains(next))
-    };
-    let end = text.char_indices().find(is_end).map(|(at, _)| at);
-    let (inner, rest) = end.map_or((text, ""), |end| (&text[..end], &text[end + 1..]));
-    (unescape(inner), rest)
+    for (at, character) in text.char_indices() {
+        if character == quote && !is_escaped {
+            let rest = &text[at + 1..];
+            if rest.trim_start().chars().next().is_none_or(|next| followers.contains(next)) {
+                return (unescape(&text[..at]), rest);
+            }
+        }
+        is_escaped = !is_escaped && character == '\\';
+    }
+    (unescape(text), "")
 }
 
 /// What is not a valid escape stays as it was written.
@@ -102,12 +109,10 @@ fn unescape(text: &str) -> String {
     let (mut plain, mut rest) = (String::new(), text);
     while let Some(at) = rest.find('\\') {
         plain.push_str(&rest[..at]);
+        // An escape is two characters, a `\u` with four digits, or a surrogate pair of those.
         let decode = |length| {
-            Some((
-                serde_json::from_str::<char>(&format!("\"{}\"", rest.get(at..at + length)?))
-                    .ok()?,
-                length,
-            ))
+            let quoted = format!("\"{}\"", rest.get(at..at + length)?);
+            Some((serde_json::from_str::<char>(&quoted).ok()?, length))
         };
         let (character, length) = [2, 6, 12].into_iter().find_map(decode).unwrap_or(('\\', 1));
         plain.push(character);

@@ -1,14 +1,15 @@
-//! Reads a component's text, mending its syntax where that is safe and skipping it where it is not.
+//! Reads a component's text, fixing its syntax where that is safe and skipping it where it is not.
 
 use std::sync::Arc;
 
+use agui_core::JsonNesting;
 use serde_json::Value;
 
-use super::draft::{Doubt, Draft};
+use super::draft::{Draft, Suspect};
 use super::{Reasons, is_blank, readable};
 use crate::json::lexer::{Fault, Lexer, Token};
-use crate::registry::Component;
-use crate::{Limits, Registry};
+use crate::limits::Limits;
+use crate::registry::{Component, Registry};
 
 #[derive(Debug)]
 pub(super) struct Reader {
@@ -27,9 +28,8 @@ pub(super) struct Reader {
 struct Skip {
     fault: Fault,
     text: String,
-    depth: usize,
-    in_string: bool,
-    is_escaped: bool,
+    /// It starts with the broken container open.
+    nesting: JsonNesting,
 }
 
 impl Reader {
@@ -46,7 +46,8 @@ impl Reader {
     pub fn push(&mut self, mut rest: &str, reasons: &mut Reasons) {
         while !rest.is_empty() {
             if self.lexer.is_done() {
-                return self.trailing.push_str(rest);
+                self.trailing.push_str(rest);
+                return;
             }
             if let Some(skip) = &mut self.skip {
                 if skip.read(&mut rest) {
@@ -55,19 +56,25 @@ impl Reader {
                 continue;
             }
             let token = self.lexer.next(&mut rest).or_else(|fault| {
-                let mended = self.lexer.mend(fault, &mut rest);
-                let action =
-                    if mended.is_ok() { "read past it" } else { "dropped the rest of this part" };
+                let recovered = self.lexer.recover(fault, &mut rest);
+                let action = if recovered.is_ok() {
+                    "read past it"
+                } else {
+                    "dropped the rest of this part"
+                };
                 reasons.add(|| self.draft.source_path(), format_args!("{fault}; {action}"));
-                mended
+                recovered
             });
             match token {
                 Ok(Some(token)) => self.take(token, reasons),
                 Ok(None) => {}
                 Err(fault) => {
-                    let (text, in_string) =
-                        (self.lexer.open_word().into(), self.lexer.is_in_string());
-                    self.skip = Some(Skip { fault, text, depth: 0, in_string, is_escaped: false });
+                    let mut nesting = JsonNesting::default();
+                    nesting.push(b'[');
+                    if self.lexer.is_in_string() {
+                        nesting.push(b'"');
+                    }
+                    self.skip = Some(Skip { fault, text: self.lexer.open_word().into(), nesting });
                 }
             }
         }
@@ -96,12 +103,12 @@ impl Reader {
         let component =
             self.draft.take_result().ok_or("it does not pass its schema, even after repairs")?;
         let name = component["type"].as_str().map_or(0, str::len);
-        match reasons.0.is_empty()
-            || 2 * weight(&component).saturating_sub(name) >= self.written.saturating_sub(name)
-        {
-            true => Ok(component),
-            false => Err("repairs would lose most of the content".into()),
+        let keeps_half =
+            2 * weight(&component).saturating_sub(name) >= self.written.saturating_sub(name);
+        if !reasons.0.is_empty() && !keeps_half {
+            return Err("repairs would lose most of the content".into());
         }
+        Ok(component)
     }
 
     fn take(&mut self, token: Token<'_>, reasons: &mut Reasons) {
@@ -131,14 +138,14 @@ impl Reader {
         let is_echo = matches!(text.trim(), "string" | "number" | "integer" | "boolean");
         let lost = if is_echo { 0 } else { content_len(&text) };
         self.written += lost;
-        let doubt = match fault {
+        let suspect = match fault {
             Fault::NotAValue if text.contains(|character: char| character.is_ascii_digit()) => {
-                Doubt::Numbers
+                Suspect::Numbers
             }
-            Fault::NoComma | Fault::NotAKey | Fault::NoColon => Doubt::LastValue,
-            _ => Doubt::Nothing,
+            Fault::NoComma | Fault::NotAKey | Fault::NoColon => Suspect::LastValue,
+            _ => Suspect::Nothing,
         };
-        self.draft.damage(doubt, lost > 0);
+        self.draft.damage(suspect, lost > 0);
         let close = self.lexer.abandon();
         self.take(close, reasons);
     }
@@ -148,17 +155,8 @@ impl Skip {
     /// Returns whether it has read the container's closing bracket.
     fn read(&mut self, rest: &mut &str) -> bool {
         let end = rest.bytes().position(|byte| {
-            match byte {
-                _ if std::mem::take(&mut self.is_escaped) => {}
-                b'\\' => self.is_escaped = self.in_string,
-                b'"' => self.in_string = !self.in_string,
-                _ if self.in_string => {}
-                b'[' | b'{' => self.depth += 1,
-                b']' | b'}' if self.depth == 0 => return true,
-                b']' | b'}' => self.depth -= 1,
-                _ => {}
-            }
-            false
+            self.nesting.push(byte);
+            self.nesting.depth() == 0
         });
         self.text.push_str(&rest[..end.unwrap_or(rest.len())]);
         *rest = end.map_or("", |end| &rest[end + 1..]);
@@ -166,16 +164,16 @@ impl Skip {
     }
 }
 
-/// The content of text around a component. A few sentences of prose may go, and no JSON: that is
-/// another answer, or what a stray bracket has cut off.
+/// How much content is lost by dropping text around a component. A few sentences of prose do not
+/// count. JSON always does: it is another answer, or a part that a stray bracket has cut off.
 fn discarded(text: &str, registry: &Registry) -> usize {
-    const CHATTER: usize = 400;
+    const FREE_PROSE: usize = 400;
     if text.trim_start_matches([']', '}', ' ', '\n', '\r', '\t']).starts_with([',', '"']) {
         return content_len(text);
     }
     let (prose, json) = text.split_at(readable::json_start(text));
     let json = json.split_at(json.rfind(['}', ']']).map_or(json.len(), |at| at + 1));
-    (content_len(prose) + content_len(json.1)).saturating_sub(CHATTER)
+    (content_len(prose) + content_len(json.1)).saturating_sub(FREE_PROSE)
         + content_len(&readable::text(json.0, registry))
 }
 
@@ -183,6 +181,7 @@ fn content_len(text: &str) -> usize {
     text.chars().filter(|character| character.is_alphanumeric()).map(char::len_utf8).sum()
 }
 
+/// The bytes of content in a value, without its keys and punctuation.
 fn weight(value: &Value) -> usize {
     match value {
         Value::String(text) => text.len(),

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use agui_core::outcome::Outcome;
 use agui_core::{Event, ToolCallId};
 
-use super::PartialJson;
+use super::partial::PartialJson;
 
 /// The arguments so far of each tool call in a run, for a client to draw.
 ///
@@ -42,7 +42,7 @@ impl ToolArguments {
                 self.bare.insert(end.tool_call_id.clone());
                 return None;
             }
-            // Stop also ends a call, which may only not have got to its arguments.
+            // A cancel also ends calls, and theirs may just not have reached their arguments.
             Event::RunFinished(finished)
                 if !matches!(finished.outcome, Some(Outcome::Cancelled(_))) =>
             {
@@ -57,7 +57,8 @@ impl ToolArguments {
             }
             Event::ToolCallResult(result) => {
                 self.bare.remove(&result.tool_call_id);
-                return self.calls.remove(&result.tool_call_id).and(None);
+                self.calls.remove(&result.tool_call_id);
+                return None;
             }
             Event::RunStarted(_) => {
                 *self = Self::default();

@@ -1,8 +1,14 @@
 //! The JSON grammar, resumable at any character.
+//!
+//! Invariants:
+//! - All that it remembers between calls is in the lexer, so the tokens do not depend on where the
+//!   text is cut, except that a string's text comes in more pieces.
+//! - `word` is the key, number or literal that is being read, or was read last.
+//! - After a fault the state is as it was before the offending character.
 
 use serde_json::Value;
 
-use crate::Limits;
+use crate::limits::Limits;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Container {
@@ -33,7 +39,7 @@ pub(crate) enum Token<'a> {
     Scalar(Value),
 }
 
-/// The input stops before the offending character, so that a caller can mend the fault and go on.
+/// The input stops before the offending character, so that a caller can recover from the fault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Fault {
     #[error("expected a value")]
@@ -148,11 +154,12 @@ impl Lexer {
                         if !self.is_key {
                             return Ok(Some(Token::Text(text)));
                         }
-                        self.extend_key(text).inspect_err(|_| {
-                            *rest = &before[before.floor_char_boundary(
-                                self.limits.key_size.saturating_sub(self.word.len()),
-                            )..];
-                        })?;
+                        if let Err(fault) = self.extend_key(text) {
+                            // Stop at the first character that does not fit.
+                            let room = self.limits.key_size.saturating_sub(self.word.len());
+                            *rest = &before[before.floor_char_boundary(room)..];
+                            return Err(fault);
+                        }
                         continue;
                     }
                 },
@@ -204,8 +211,8 @@ impl Lexer {
         Ok(None)
     }
 
-    /// Gets past a fault whose meaning is beyond doubt, or hands it back.
-    pub fn mend<'a>(
+    /// Gets past a fault that can mean only one thing, or hands it back.
+    pub fn recover<'a>(
         &mut self,
         fault: Fault,
         rest: &mut &'a str,
@@ -225,10 +232,12 @@ impl Lexer {
     /// Closes the innermost container, whatever has begun in it.
     pub fn abandon(&mut self) -> Token<'static> {
         self.open.pop();
-        (self.state, self.high) = (State::AfterValue, None);
+        self.state = State::AfterValue;
+        self.high = None;
         Token::Close
     }
 
+    /// Moves to `state`, and passes `token` on.
     #[inline]
     fn go<'a>(&mut self, state: State, token: impl Into<Option<Token<'a>>>) -> Option<Token<'a>> {
         self.state = state;
@@ -315,10 +324,11 @@ impl Lexer {
     }
 
     fn character(&mut self, character: char) -> Result<Option<Token<'static>>, Fault> {
-        match self.is_key {
-            true => self.extend_key(character.encode_utf8(&mut [0; 4])).map(|()| None),
-            false => Ok(Some(Token::Escaped(character))),
+        if !self.is_key {
+            return Ok(Some(Token::Escaped(character)));
         }
+        self.extend_key(character.encode_utf8(&mut [0; 4]))?;
+        Ok(None)
     }
 
     #[inline]
@@ -337,7 +347,8 @@ fn is_word(byte: u8) -> bool {
 
 #[inline]
 fn take_while<'a>(rest: &mut &'a str, keep: impl Fn(u8) -> bool) -> &'a str {
-    let taken;
-    (taken, *rest) = rest.split_at(rest.bytes().position(|byte| !keep(byte)).unwrap_or(rest.len()));
+    let length = rest.bytes().position(|byte| !keep(byte)).unwrap_or(rest.len());
+    let (taken, after) = rest.split_at(length);
+    *rest = after;
     taken
 }

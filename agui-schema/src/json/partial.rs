@@ -6,8 +6,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::lexer::{Container, Fault, Lexer, Token};
-use super::push_key;
-use crate::Limits;
+use super::pointer::push_key;
+use crate::limits::Limits;
 
 /// JSON that is still being written, readable after each delta.
 ///
@@ -133,14 +133,12 @@ impl PartialJson {
         let limit = self.lexer.limits.size;
         let allowed = &delta[..delta.floor_char_boundary(limit.saturating_sub(self.length))];
         let mut rest = allowed;
-        let fault = self
-            .read(&mut rest, observe)
-            .err()
-            .or((allowed.len() < delta.len()).then_some(Fault::TooLong(limit)));
+        let mut result = self.read(&mut rest, observe);
+        if result.is_ok() && allowed.len() < delta.len() {
+            result = Err(Fault::TooLong(limit));
+        }
         self.length += allowed.len() - rest.len();
-        fault.map_or(Ok(()), |fault| {
-            Err(*self.error.insert(JsonError { offset: self.length, fault }))
-        })
+        result.map_err(|fault| *self.error.insert(JsonError { offset: self.length, fault }))
     }
 
     /// The value so far, once there is one.
@@ -153,19 +151,16 @@ impl PartialJson {
     ///
     /// An unfinished string that the type refuses, such as half an enum's name, is left out.
     pub fn parse<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
-        T::deserialize(self.value().unwrap_or(&Value::Object(Default::default()))).or_else(
-            |error| {
-                if !self.is_in_string {
-                    return Err(error);
-                }
-                let mut holder = self.holder.clone();
-                match (innermost(&mut holder, &self.path), self.path.last()) {
-                    (Value::Object(object), Some(Step::Key(key))) => object.remove(key),
-                    (array, _) => array.as_array_mut().and_then(Vec::pop),
-                };
-                T::deserialize(&holder[0])
-            },
-        )
+        let parsed = T::deserialize(self.value().unwrap_or(&Container::Object.empty()));
+        if parsed.is_ok() || !self.is_in_string {
+            return parsed;
+        }
+        let mut holder = self.holder.clone();
+        match (innermost(&mut holder, &self.path), self.path.last()) {
+            (Value::Object(object), Some(Step::Key(key))) => object.remove(key),
+            (array, _) => array.as_array_mut().and_then(Vec::pop),
+        };
+        T::deserialize(&holder[0])
     }
 
     /// Whether there is a value at this JSON pointer, and it is whole.
@@ -183,16 +178,18 @@ impl PartialJson {
 
     /// Ends the text. It fails unless all of it was one whole JSON value: nothing is repaired.
     pub fn finish(mut self) -> Result<CompleteJson, JsonError> {
-        self.error.map_or(Ok(()), Err)?;
+        if let Some(error) = self.error {
+            return Err(error);
+        }
         // White space ends a number that stands alone.
         if self.path.is_empty() && !self.is_in_string {
             self.read(&mut " ", |_, _| {})
                 .map_err(|fault| JsonError { offset: self.length, fault })?;
         }
-        match self.lexer.is_done() {
-            true => Ok(CompleteJson(self.holder[0].take())),
-            false => Err(JsonError { offset: self.length, fault: Fault::Unfinished }),
+        if !self.lexer.is_done() {
+            return Err(JsonError { offset: self.length, fault: Fault::Unfinished });
         }
+        Ok(CompleteJson(self.holder[0].take()))
     }
 
     #[inline]
@@ -254,7 +251,7 @@ impl PartialJson {
                 }
             };
             if let Value::String(string) = newest(container, path.last()) {
-                // Most strings then never grow again.
+                // Starting with some room spares most strings a second allocation.
                 if string.capacity() == 0 {
                     *string = String::with_capacity(text.len().max(24));
                 }

@@ -156,7 +156,9 @@ fn bytes_sent_are_linear_in_both_dialects() {
         let per_byte = |rows| {
             let output = make(rows);
             let (events, mut writer) = (stream(&output, 4).1, compact::Writer::new());
-            events.iter().for_each(|event| writer.push(event));
+            for event in &events {
+                writer.push(event);
+            }
             let renders: Vec<_> = writer.drain().collect();
             assert!(
                 renders.len() > 10

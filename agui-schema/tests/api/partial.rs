@@ -11,7 +11,9 @@ use crate::deltas;
 
 fn read(text: &str, size: usize) -> PartialJson {
     let mut json = PartialJson::new();
-    deltas(text, size).for_each(|delta| _ = json.push(delta));
+    for delta in deltas(text, size) {
+        _ = json.push(delta);
+    }
     json
 }
 
@@ -155,7 +157,9 @@ fn a_call_that_was_stopped_before_its_arguments_has_none() {
     let (mut run, mut arguments) = (agui_core::Producer::new("t", "r"), ToolArguments::new());
     run.start_tool_call("c", "delete_all").unwrap();
     run.cancel();
-    run.drain().for_each(|event| _ = arguments.apply(&event));
+    for event in run.drain() {
+        _ = arguments.apply(&event);
+    }
     assert!(arguments.take("c").is_none());
 }
 

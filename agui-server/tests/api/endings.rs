@@ -52,20 +52,51 @@ async fn a_disconnect_stops_an_idle_agent_at_once_and_the_half_is_saved() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_task_that_outlives_the_run_learns_of_it_and_its_writes_are_discarded() {
+async fn a_task_that_outlives_the_run_learns_of_it_and_its_writes_fail() {
     let (sender, mut late) = mpsc::channel(1);
-    let endpoint = Endpoint::new(move |_, run: Run| {
+    let (endpoint, hook) = hooked(Endpoint::new(move |_, run: Run| {
         let sender = sender.clone();
         tokio::spawn(async move {
             run.stopped().await;
-            sender.send(run.say("Too late.").await.is_ok()).await
+            sender.send(run.say("Too late.").await.is_err()).await
         });
         pending()
-    });
+    }));
     let body = start(&endpoint).await;
     sleep(Duration::from_secs(1)).await;
     drop(body);
     assert_eq!(late.recv().await, Some(true));
+    assert!(matches!(only_call(endpoint, hook).await.outcome, RunOutcome::Disconnected));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_error_of_a_write_after_a_cancel_does_not_change_the_outcome() {
+    let (endpoint, hook) = hooked(Endpoint::new(|_, run: Run| async move {
+        run.cancel();
+        run.say("Too late.").await
+    }));
+    assert_eq!(run(&endpoint).await.1.ending, Ending::Cancelled);
+    assert!(matches!(only_call(endpoint, hook).await.outcome, RunOutcome::Cancelled));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_cancel_does_not_wait_for_the_closure_of_update_state() {
+    let runs = Runs::new();
+    let stopper = runs.clone();
+    let (sender, mut verdict) = mpsc::unbounded_channel();
+    let endpoint = Endpoint::new(move |_, run: Run| {
+        let (stopper, sender) = (stopper.clone(), sender.clone());
+        async move {
+            run.update_state(move |_| {
+                let (cancelled, wait) = std::sync::mpsc::channel();
+                std::thread::spawn(move || cancelled.send(stopper.cancel("t", "r")));
+                sender.send(wait.recv_timeout(Duration::from_secs(10))).unwrap();
+            })
+            .await
+        }
+    });
+    let _body = start(&endpoint.runs(&runs)).await;
+    assert_eq!(verdict.recv().await, Some(Ok(true)));
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,9 +1,11 @@
 //! Tests of the public API, by topic. Most call the service directly, on a paused clock.
 
 mod endings;
+mod limits;
 mod network;
 mod pacing;
 mod requests;
+mod turns;
 mod writing;
 
 use agui_core::{Consumer, Event, Report, RunInput, ToJson};
@@ -25,7 +27,7 @@ fn request(body: impl Into<Body>) -> Request<Body> {
 }
 
 async fn call(endpoint: &Endpoint, request: Request<Body>) -> Response {
-    endpoint.clone().call(request).await.unwrap()
+    endpoint.clone().call(request).await.unwrap().map(Body::new)
 }
 
 async fn start(endpoint: &Endpoint) -> Body {
@@ -64,6 +66,13 @@ async fn run_with(input: RunInput, endpoint: &Endpoint) -> (Vec<Event>, Report) 
 
 async fn run(endpoint: &Endpoint) -> (Vec<Event>, Report) {
     run_with(input(), endpoint).await
+}
+
+async fn run_compact(endpoint: Endpoint) -> Report {
+    let response = call(&endpoint.compact(), request(r#"{"message":"Hi"}"#)).await;
+    let mut run = RunDecoder::from(Consumer::compact("t", "r"));
+    run.push(rest(response.into_body()).await.as_bytes());
+    run.finish()
 }
 
 fn hooked(endpoint: Endpoint) -> (Endpoint, mpsc::Receiver<Finished>) {

@@ -62,12 +62,11 @@ async fn both_versions_of_http_stream_and_notice_a_disconnect() {
 
 #[tokio::test]
 async fn cors_compression_and_authorization_layers_work_around_it() {
-    let authorize = |request: &mut axum::extract::Request| match request
-        .headers()
-        .contains_key("authorization")
-    {
-        true => Ok(()),
-        false => Err(axum::response::IntoResponse::into_response(StatusCode::UNAUTHORIZED)),
+    let authorize = |request: &mut axum::extract::Request| {
+        if request.headers().contains_key("authorization") {
+            return Ok(());
+        }
+        Err(axum::response::IntoResponse::into_response(StatusCode::UNAUTHORIZED))
     };
     let app = Router::new()
         .route_service("/", waiting())

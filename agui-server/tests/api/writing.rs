@@ -195,7 +195,9 @@ proptest! {
     #[test]
     fn a_forwarded_run_arrives_whole_whether_merged_or_not(events in strategy::run(), merges in any::<bool>()) {
         let mut direct = Consumer::new().with_conversation(&input());
-        events.iter().for_each(|event| direct.push(event.clone()));
+        for event in &events {
+            direct.push(event.clone());
+        }
         let direct = direct.finish();
 
         let endpoint = forwarding(events).queue_size(200);

@@ -1,4 +1,15 @@
 //! Chunks to lines, and lines to frames.
+//!
+//! `read_lines` is the general path, and handles any input. The others are short cuts, each for one
+//! value of `Carried`. They must give the same frames, which a property test checks at every split.
+//!
+//! Invariants:
+//! - What is left of the chunk is `text` and then `bytes`. Only `text` is known to be UTF-8.
+//! - A frame's data is borrowed from the chunk only while it has one line, all in this chunk.
+//!   `keep_data` copies it before the chunk ends or a second line comes.
+//! - After a frame is returned, its fields stay in the state until the next frame begins, since the
+//!   caller borrows them. `has_dispatched` says that they are stale.
+//! - Once `has_failed` is set, every call fails.
 
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -7,7 +18,7 @@ use core::time::Duration;
 
 use super::scan::{DATA, blank_line_len, line_end, lone_frame, validate};
 use super::state::{Carried, State, strip_bom};
-use super::{Frame, FrameBuf};
+use super::types::{Frame, FrameBuf, FrameTooLarge};
 
 /// An incremental decoder for any SSE stream.
 ///
@@ -32,15 +43,6 @@ pub struct FrameDecoder {
     pub(super) state: State,
     /// Ends with the `state.unread` bytes that a [`Frames`] was dropped without reading.
     backlog: Vec<u8>,
-}
-
-/// A line, with the data of its frame so far, is longer than the decoder's limit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("an SSE frame is larger than {limit} bytes")]
-#[non_exhaustive]
-pub struct FrameTooLarge {
-    /// The limit, in bytes.
-    pub limit: usize,
 }
 
 impl FrameDecoder {
@@ -85,7 +87,8 @@ impl FrameDecoder {
     pub fn reconnect(&mut self) {
         let old = mem::take(self).state;
         self.state.max_size = old.max_size;
-        (self.state.fields.id, self.state.fields.retry) = (old.fields.id, old.fields.retry);
+        self.state.fields.id = old.fields.id;
+        self.state.fields.retry = old.fields.retry;
     }
 
     /// What to send as `Last-Event-ID` on reconnecting: the id as of the last whole frame.
@@ -147,7 +150,8 @@ impl<'a> Frames<'a> {
                 }
             } else if self.state.carried == Carried::Line {
                 let Some(end) = line_end(self.bytes) else {
-                    return self.state.buffer(mem::take(&mut self.bytes)).map(|()| None);
+                    self.state.buffer(mem::take(&mut self.bytes))?;
+                    return Ok(None);
                 };
                 if self.state.line.starts_with(DATA.as_bytes())
                     && !self.state.fields.has_data
@@ -164,10 +168,12 @@ impl<'a> Frames<'a> {
         if self.state.has_failed { Err(self.state.fail()) } else { Ok(None) }
     }
 
-    /// Nearly every frame is one data line and a blank one. It carries a line that has no end yet.
+    /// The short cut for a frame of one data line and a blank one, as nearly all are. If the chunk
+    /// ends inside that line, the line is carried over to the next.
     #[inline(always)]
     fn read_plain_frame(&mut self) -> Result<Option<&'a str>, FrameTooLarge> {
-        if !mem::replace(&mut self.is_validated, true) {
+        if !self.is_validated {
+            self.is_validated = true;
             if self.bytes.len() <= self.state.max_size
                 && let Some(data) = lone_frame(self.bytes)
             {
@@ -188,7 +194,8 @@ impl<'a> Frames<'a> {
                 Ok(Some(data))
             }
             None if self.bytes.is_empty() => {
-                self.state.carry_line(mem::take(&mut self.text).as_bytes()).map(|()| None)
+                self.state.carry_line(mem::take(&mut self.text).as_bytes())?;
+                Ok(None)
             }
             _ => Ok(None),
         }
@@ -211,26 +218,20 @@ impl<'a> Frames<'a> {
     ) -> Result<Frame<'_>, FrameTooLarge> {
         let (line, rest) = (&self.bytes[..end], &self.bytes[end + blank_len..]);
         self.state.buffer(line)?;
-        // The rest comes first, to give the line's bytes time to reach the cache.
-        (self.text, self.bytes) =
-            if mem::replace(&mut self.is_validated, true) { ("", rest) } else { validate(rest) };
-        let State {
-            line,
-            fields,
-            carried,
-            has_dispatched,
-            is_first_line,
-            has_failed,
-            max_size,
-            ..
-        } = &mut *self.state;
-        (*carried, *has_dispatched, *is_first_line) = (Carried::Nothing, true, false);
+        // Reading the line straight after copying it would stall the processor, so the rest of the
+        // chunk is validated in between.
+        (self.text, self.bytes) = if self.is_validated { ("", rest) } else { validate(rest) };
+        self.is_validated = true;
+        self.state.end_frame();
+        let State { line, fields, carried, has_failed, max_size, .. } = &mut *self.state;
         let data = simdutf8::basic::from_utf8(&line[DATA.len()..]).ok();
         if data.is_none() {
             fields.add_data(&String::from_utf8_lossy(&line[DATA.len()..]));
             // U+FFFD is longer than the bytes that it stands for.
             if fields.data.len() > *max_size {
-                (*has_failed, *carried) = (true, Carried::More);
+                // This is `State::fail`, which cannot be called while the line is borrowed.
+                *has_failed = true;
+                *carried = Carried::More;
                 return Err(FrameTooLarge { limit: *max_size });
             }
         }
@@ -244,17 +245,17 @@ impl<'a> Frames<'a> {
         self.state.clear_dispatched();
         self.state.check_size(0)?;
         loop {
-            let is_blank = match self.text.is_empty() {
-                false => self.read_text_line()?,
-                true if self.bytes.is_empty() => break,
-                true => self.read_byte_line()?,
+            let is_blank = if !self.text.is_empty() {
+                self.read_text_line()?
+            } else if !self.bytes.is_empty() {
+                self.read_byte_line()?
+            } else {
+                break;
             };
             if is_blank {
-                let State { fields, carried, has_dispatched, follows_cr, .. } = &mut *self.state;
-                fields.commit_id();
-                // Between frames, the LF of a CRLF may as well be another blank line.
-                (*carried, *has_dispatched, *follows_cr) = (Carried::Nothing, true, false);
-                return Ok(fields.has_data || self.data.is_some());
+                self.state.end_frame();
+                self.state.fields.commit_id();
+                return Ok(self.state.fields.has_data || self.data.is_some());
             }
         }
         self.keep_data();
@@ -271,7 +272,8 @@ impl<'a> Frames<'a> {
         let Some(end) = line_end(text.as_bytes()) else {
             self.text = "";
             self.keep_data();
-            return self.state.buffer(text.as_bytes()).map(|()| false);
+            self.state.buffer(text.as_bytes())?;
+            return Ok(false);
         };
         self.text = &text[self.state.skip_line_end(text.as_bytes(), end)..];
         self.state.check_size(end + self.data.map_or(0, str::len))?;
@@ -295,13 +297,17 @@ impl<'a> Frames<'a> {
         if mem::take(&mut self.state.follows_cr) {
             self.bytes = self.bytes.strip_prefix(b"\n").unwrap_or(self.bytes);
         }
-        if self.state.line.is_empty() && !mem::replace(&mut self.is_validated, true) {
+        if self.state.line.is_empty() && !self.is_validated {
+            self.is_validated = true;
             (self.text, self.bytes) = validate(self.bytes);
             return Ok(false);
         }
         self.keep_data();
         let bytes = mem::take(&mut self.bytes);
-        let Some(end) = line_end(bytes) else { return self.state.buffer(bytes).map(|()| false) };
+        let Some(end) = line_end(bytes) else {
+            self.state.buffer(bytes)?;
+            return Ok(false);
+        };
         self.bytes = &bytes[self.state.skip_line_end(bytes, end)..];
         self.state.buffer(&bytes[..end])?;
         self.state.read_buffered_line()

@@ -4,7 +4,7 @@ use alloc::format;
 use alloc::vec::Vec;
 use core::time::Duration;
 
-use super::{DEFAULT_EVENT, Frame};
+use super::types::{DEFAULT_EVENT, Frame};
 
 /// The headers of a streaming response. They ask caches and proxies not to store, compress or buffer it.
 pub const HEADERS: [(&str, &str); 3] = [
@@ -48,16 +48,17 @@ pub enum EncodeError {
 /// # Ok::<(), agui_sse::EncodeError>(())
 /// ```
 pub fn encode_frame(frame: Frame<'_>, out: &mut Vec<u8>) -> Result<(), EncodeError> {
-    match frame {
-        Frame { data: "", .. } => return Err(EncodeError::EmptyData),
-        Frame { data, .. } if memchr::memchr(b'\r', data.as_bytes()).is_some() => {
-            return Err(EncodeError::InvalidData);
-        }
-        Frame { event, .. } if event.contains(['\n', '\r']) => {
-            return Err(EncodeError::InvalidEvent);
-        }
-        Frame { id, .. } if id.contains(['\n', '\r', '\0']) => return Err(EncodeError::InvalidId),
-        _ => {}
+    if frame.data.is_empty() {
+        return Err(EncodeError::EmptyData);
+    }
+    if memchr::memchr(b'\r', frame.data.as_bytes()).is_some() {
+        return Err(EncodeError::InvalidData);
+    }
+    if frame.event.contains(['\n', '\r']) {
+        return Err(EncodeError::InvalidEvent);
+    }
+    if frame.id.contains(['\n', '\r', '\0']) {
+        return Err(EncodeError::InvalidId);
     }
     if !matches!(frame.event, "" | DEFAULT_EVENT) {
         line("event: ", frame.event, out);

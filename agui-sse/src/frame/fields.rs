@@ -4,7 +4,7 @@ use alloc::string::String;
 use core::mem;
 use core::time::Duration;
 
-use super::{DEFAULT_EVENT, Frame};
+use super::types::{DEFAULT_EVENT, Frame};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Fields {
@@ -46,9 +46,10 @@ impl Fields {
 
     #[inline]
     pub fn add_data(&mut self, line: &str) {
-        if mem::replace(&mut self.has_data, true) {
+        if self.has_data {
             self.data.push('\n');
         }
+        self.has_data = true;
         self.data.push_str(line);
     }
 

@@ -1,6 +1,5 @@
 //! Frames that outlive their chunk, for the `Stream` and `Read` adapters.
 
-use alloc::borrow::Cow;
 use alloc::collections::VecDeque;
 use alloc::string::String;
 use alloc::sync::Arc;
@@ -8,58 +7,12 @@ use core::mem;
 
 use futures_core::Stream;
 
-use super::{DEFAULT_EVENT, Frame, FrameDecoder, FrameTooLarge};
-use crate::{Decode, DecodeStream};
+use super::decode::FrameDecoder;
+use super::types::{Frame, FrameBuf, FrameTooLarge, share};
+use crate::adapter::{Decode, DecodeStream};
 
 /// Only a frame that spans a whole chunk of this size gains by not being copied again.
 const LONG_CHUNK: usize = 256;
-
-/// A [`Frame`] that owns its text.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct FrameBuf {
-    event: Cow<'static, str>,
-    data: String,
-    id: Option<Arc<str>>,
-}
-
-impl FrameBuf {
-    /// The event's name: `message` unless the frame gave another.
-    pub fn event(&self) -> &str {
-        &self.event
-    }
-
-    /// The data lines, joined by `\n`.
-    pub fn data(&self) -> &str {
-        &self.data
-    }
-
-    /// The last id that the stream gave, in this frame or before; empty if there was none.
-    pub fn id(&self) -> &str {
-        self.id.as_deref().unwrap_or_default()
-    }
-
-    /// Takes the data.
-    pub fn into_data(self) -> String {
-        self.data
-    }
-}
-
-impl From<Frame<'_>> for FrameBuf {
-    #[inline]
-    fn from(frame: Frame<'_>) -> Self {
-        let event = if frame.event == DEFAULT_EVENT {
-            Cow::Borrowed(DEFAULT_EVENT)
-        } else {
-            Cow::Owned(frame.event.into())
-        };
-        Self { event, data: frame.data.into(), id: share(frame.id) }
-    }
-}
-
-#[inline]
-fn share(id: &str) -> Option<Arc<str>> {
-    (!id.is_empty()).then(|| id.into())
-}
 
 /// The decoder inside [`FrameDecoder::stream`] and `FrameDecoder::read`.
 #[derive(Debug)]
@@ -148,7 +101,7 @@ impl FrameDecoder {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     #[cfg(feature = "std")]
-    pub fn read<R: std::io::Read>(self, reader: R) -> crate::DecodeReader<R, OwnedFrames> {
-        crate::DecodeReader::new(reader, OwnedFrames::new(self))
+    pub fn read<R: std::io::Read>(self, reader: R) -> crate::adapter::DecodeReader<R, OwnedFrames> {
+        crate::adapter::DecodeReader::new(reader, OwnedFrames::new(self))
     }
 }

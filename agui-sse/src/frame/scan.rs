@@ -35,6 +35,8 @@ fn in_two_words<const N: usize>(bytes: &[u8]) -> Option<usize> {
     }
 }
 
+/// Searches up to eight bytes at once. XOR makes each line end a zero byte, and subtracting one
+/// from every byte then sets the top bit of the first zero.
 #[inline(always)]
 fn in_word<const N: usize>(bytes: &[u8; N]) -> Option<usize> {
     const ONES: u64 = u64::from_le_bytes([1; 8]);

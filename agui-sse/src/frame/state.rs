@@ -5,9 +5,9 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::mem;
 
-use super::FrameTooLarge;
 use super::fields::Fields;
 use super::scan::{DATA, NEAR, blank_line_len, line_end, near_line_end, validate};
+use super::types::FrameTooLarge;
 
 #[derive(Clone, Debug)]
 pub(super) struct State {
@@ -16,6 +16,7 @@ pub(super) struct State {
     pub line: Vec<u8>,
     /// The length of the comment that a later chunk ends.
     pub comment_len: usize,
+    /// The bytes of earlier chunks that the caller has not read. They are in the decoder's backlog.
     pub unread: usize,
     pub max_size: usize,
     pub carried: Carried,
@@ -35,6 +36,7 @@ pub(super) enum Carried {
     Comment,
     /// The start of any other line.
     Line,
+    /// Whole lines of a frame, or the start of the stream, which may have a byte-order mark.
     More,
 }
 
@@ -56,8 +58,9 @@ impl Default for State {
 }
 
 impl State {
-    /// Takes the start of a chunk that can end no frame, and returns the rest. Small chunks spend
-    /// their time on calls, and this makes none. An error stays in `has_failed`.
+    /// Takes the start of a chunk that can end no frame, and returns the rest. It is inlined whole,
+    /// since for a chunk of a few bytes a function call would be most of the cost. An error is left
+    /// in `has_failed` for the next read.
     #[inline(always)]
     pub fn absorb<'a>(&mut self, chunk: &'a [u8]) -> &'a [u8] {
         let taken = if self.carried == Carried::Line {
@@ -118,8 +121,19 @@ impl State {
 
     #[cold]
     pub fn fail(&mut self) -> FrameTooLarge {
-        (self.has_failed, self.carried) = (true, Carried::More);
+        self.has_failed = true;
+        self.carried = Carried::More;
         FrameTooLarge { limit: self.max_size }
+    }
+
+    /// A blank line has come. The caller commits the frame's id, once it knows that the frame fits.
+    #[inline]
+    pub fn end_frame(&mut self) {
+        self.carried = Carried::Nothing;
+        self.has_dispatched = true;
+        self.is_first_line = false;
+        // Between frames, the LF of a CRLF may as well be read as another blank line.
+        self.follows_cr = false;
     }
 
     /// Whether `bytes` starts with a comment or a line end between frames.
@@ -135,18 +149,19 @@ impl State {
         while length > 0 || starts_idle(rest) {
             let end = near_line_end(rest);
             length += end.unwrap_or(rest.len());
-            match end {
-                _ if length > self.max_size => return Err(self.fail()),
-                Some(end) => {
-                    (rest, length) = (&rest[end + blank_line_len(&rest[end..]).unwrap_or(1)..], 0)
-                }
-                None => {
-                    (self.comment_len, self.carried) = (length, Carried::Comment);
-                    return Ok(bytes.len());
-                }
+            if length > self.max_size {
+                return Err(self.fail());
             }
+            let Some(end) = end else {
+                self.comment_len = length;
+                self.carried = Carried::Comment;
+                return Ok(bytes.len());
+            };
+            rest = &rest[end + blank_line_len(&rest[end..]).unwrap_or(1)..];
+            length = 0;
         }
-        (self.comment_len, self.carried) = (0, Carried::Nothing);
+        self.comment_len = 0;
+        self.carried = Carried::Nothing;
         Ok(bytes.len() - rest.len())
     }
 
@@ -174,7 +189,8 @@ impl State {
         }
         let is_blank = line.is_empty();
         self.line.clear();
-        self.check_size(0).map(|()| is_blank)
+        self.check_size(0)?;
+        Ok(is_blank)
     }
 
     /// The offset after the line end at `end`.

@@ -59,9 +59,9 @@ fn unparsed_json_with_line_breaks_is_written_on_one_line() {
 #[test]
 fn empty_deltas_are_omitted_in_both_dialects() {
     let mut out = encode(&[Event::text_message_content("m", "")]);
-    [compact::Event::text_delta(""), compact::Event::text_delta("a")]
-        .iter()
-        .for_each(|event| encode_event(event, &mut out));
+    for event in [compact::Event::text_delta(""), compact::Event::text_delta("a")].iter() {
+        encode_event(event, &mut out);
+    }
     assert_eq!(out, b"data: {\"type\":\"text_delta\",\"delta\":\"a\"}\n\n");
 }
 

@@ -8,7 +8,9 @@ use crate::encode;
 
 fn report<'a>(consumer: Consumer, chunks: impl IntoIterator<Item = &'a [u8]>) -> Report {
     let mut run = RunDecoder::from(consumer);
-    chunks.into_iter().for_each(|chunk| run.push(chunk));
+    for chunk in chunks {
+        run.push(chunk);
+    }
     run.finish()
 }
 

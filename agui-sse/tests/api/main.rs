@@ -49,6 +49,8 @@ fn decode<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> Vec<Owned> {
 
 fn encode(events: &[Event]) -> Vec<u8> {
     let mut body = Vec::new();
-    events.iter().for_each(|event| encode_event(event, &mut body));
+    for event in events {
+        encode_event(event, &mut body);
+    }
     body
 }

@@ -13,8 +13,10 @@ impl Chunking {
     /// The chunks of `body`, some of which may be empty.
     pub fn split<'a>(&self, mut body: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
         self.sizes.iter().cycle().map_while(move |&size| {
-            let size = size.min(body.len());
-            body.first().and_then(|_| body.split_off(..size))
+            if body.is_empty() {
+                return None;
+            }
+            body.split_off(..size.min(body.len()))
         })
     }
 }

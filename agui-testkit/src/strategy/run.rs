@@ -34,7 +34,9 @@ struct Work {
 ///
 /// proptest::proptest!(strategy::seeded(8), |(events in strategy::run())| {
 ///     let mut consumer = agui_core::Consumer::new();
-///     events.into_iter().for_each(|event| consumer.push(event));
+///     for event in events {
+///         consumer.push(event);
+///     }
 ///     assert_eq!(consumer.finish().warnings, []);
 /// });
 /// ```
@@ -54,13 +56,10 @@ pub fn run() -> impl Strategy<Value = Vec<Event>> {
                 .collect();
             let mut events =
                 vec![RunStarted::new("thread", "run").protocol_version(PROTOCOL_VERSION).into()];
-            for turn in turns
-                .iter()
-                .filter(|_| !scripts.is_empty())
-                .map(|turn| turn.index(scripts.len()))
-                .collect::<Vec<_>>()
-            {
-                events.extend(scripts[turn].pop_front());
+            if !scripts.is_empty() {
+                for turn in turns {
+                    events.extend(turn.get_mut(&mut scripts).pop_front());
+                }
             }
             events.extend(scripts.into_iter().flatten());
 

@@ -43,7 +43,9 @@ fn command(
 ) -> Vec<Contestant<'static>> {
     let (mut command, input) = (Command::new(std::env::var_os("AGUI").unwrap()), file(input));
     command.args(arguments).arg(input.path()).stdout(Stdio::null());
-    schemas.iter().for_each(|schemas| _ = command.arg("--schemas").arg(schemas.path()));
+    if let Some(schemas) = &schemas {
+        command.arg("--schemas").arg(schemas.path());
+    }
     ours(move || {
         assert_eq!(command.status().unwrap().code(), Some(status), "on {input:?} and {schemas:?}")
     })

@@ -32,11 +32,15 @@ pub fn cases() -> impl Iterator<Item = Case> {
     let interfaces: [(_, Interface); 3] = [
         ("PartialJson", |_, text| {
             let mut json = PartialJson::new();
-            deltas(text).into_iter().for_each(|delta| _ = black_box(json.push(delta)));
+            for delta in deltas(text) {
+                _ = black_box(json.push(delta));
+            }
         }),
         ("ComponentStream", |registry, text| {
             let mut stream = registry.stream("m");
-            deltas(text).into_iter().for_each(|delta| _ = black_box(stream.push(delta)));
+            for delta in deltas(text) {
+                black_box(stream.push(delta));
+            }
             black_box(stream.finish());
         }),
         ("Registry::render", |registry, text| _ = black_box(registry.render(text))),

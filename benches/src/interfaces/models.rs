@@ -71,7 +71,9 @@ pub fn cases() -> impl Iterator<Item = Case> {
                 let mut adapter = Adapter::new(format, Producer::new("t", "r"));
                 for payload in &payloads {
                     adapter.push_json(payload).unwrap();
-                    adapter.drain().for_each(|event| drop(black_box(event)));
+                    for event in adapter.drain() {
+                        drop(black_box(event));
+                    }
                 }
             };
             (size, ours(adapt))

@@ -121,7 +121,9 @@ pub fn on_every_shape(
 
 pub fn sse(events: &[Event]) -> Bytes {
     let mut body = Vec::new();
-    events.iter().for_each(|event| agui_sse::encode_event(event, &mut body));
+    for event in events {
+        agui_sse::encode_event(event, &mut body);
+    }
     body.into()
 }
 

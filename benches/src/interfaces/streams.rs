@@ -53,10 +53,15 @@ const LIBRARY: [(&str, Interface); 18] = [
     }),
     ("serde_json::from_str", |events| {
         let (lines, theirs) = (lines(&events), lines(&events));
-        let all =
-            ours(move || lines.iter().for_each(|json| keep(serde_json::from_str::<Event>(json))));
+        let all = ours(move || {
+            for json in &lines {
+                keep(serde_json::from_str::<Event>(json));
+            }
+        });
         beside(all, "derived enum", move || {
-            theirs.iter().for_each(|json| keep(serde_json::from_str::<Tagged>(json)))
+            for json in &theirs {
+                keep(serde_json::from_str::<Tagged>(json));
+            }
         })
     }),
     ("serde_json::to_writer", |events| {
@@ -76,7 +81,9 @@ const LIBRARY: [(&str, Interface); 18] = [
             let mut producer = Producer::new("t", "r");
             for event in &events[1..] {
                 producer.send(event.clone()).unwrap();
-                producer.drain().for_each(|event| drop(black_box(event)));
+                for event in producer.drain() {
+                    drop(black_box(event));
+                }
             }
         })
     }),
@@ -85,7 +92,9 @@ const LIBRARY: [(&str, Interface); 18] = [
     }),
     ("protobuf to Consumer", |events| {
         let mut body = Vec::new();
-        events.iter().for_each(|event| agui_proto::encode_event(event, &mut body));
+        for event in &events {
+            agui_proto::encode_event(event, &mut body);
+        }
         ours(move || {
             let (mut decoder, mut consumer) = (agui_proto::Decoder::new(), Consumer::new());
             for chunk in body.chunks(PACKET) {
@@ -105,7 +114,9 @@ const LIBRARY: [(&str, Interface); 18] = [
     ("ToolArguments", |events| {
         ours(move || {
             let mut arguments = agui_schema::ToolArguments::new();
-            events.iter().for_each(|event| _ = black_box(arguments.apply(event)));
+            for event in &events {
+                black_box(arguments.apply(event));
+            }
         })
     }),
     ("the next request", |events| {
@@ -142,7 +153,9 @@ fn compact_sse(events: &[Event]) -> Vec<u8> {
     let (mut writer, mut body) = (compact::Writer::new(), Vec::new());
     for event in events {
         writer.push(event);
-        writer.drain().for_each(|event| encode_event(&event, &mut body));
+        for event in writer.drain() {
+            encode_event(&event, &mut body);
+        }
     }
     body
 }
@@ -171,7 +184,9 @@ fn write_each<T>(events: &[T], write: impl Fn(&T, &mut Vec<u8>)) {
 fn check(body: Bytes) -> Vec<Contestant<'static>> {
     ours(move || {
         let mut check = agui_testkit::StreamChecker::new(Checker::new());
-        body.chunks(PACKET).for_each(|chunk| check.push(chunk));
+        for chunk in body.chunks(PACKET) {
+            check.push(chunk);
+        }
         assert!(!check.finish().iter().any(agui_testkit::Finding::is_error));
     })
 }

@@ -78,11 +78,15 @@ pub fn contestants(format: Format, lines: &[String]) -> Vec<Contestant<'_>> {
         for line in lines {
             let result = adapter.push_json(line);
             assert!(result.err().is_none_or(|error| error.kind() == ErrorKind::Reported));
-            adapter.drain().for_each(|event| drop(black_box(event)));
+            for event in adapter.drain() {
+                drop(black_box(event));
+            }
         }
     });
     let values = Contestant::new("serde_json::Value", move |_| {
-        lines.iter().for_each(|line| drop(black_box(serde_json::from_str::<Value>(line).unwrap())));
+        for line in lines {
+            drop(black_box(serde_json::from_str::<Value>(line).unwrap()));
+        }
     });
     vec![ours, values]
 }

@@ -26,9 +26,9 @@ pub fn contestants(chunks: &[Bytes]) -> Vec<Contestant<'_>> {
                 .messages()
                 .iter()
                 .filter(|message| matches!(message, Message::Assistant(_)));
-            said.map(Message::text)
-                .filter(|text| !text.is_empty())
-                .for_each(|text| answer.add(&*text));
+            for text in said.map(Message::text).filter(|text| !text.is_empty()) {
+                answer.add(&*text);
+            }
         }),
         Contestant::new("ag-ui", |answer| {
             let mut stages = Stages::default();
@@ -73,6 +73,8 @@ impl Stages {
             ag_ui::Message::Assistant(message) => message.content.as_deref(),
             _ => None,
         });
-        said.filter(|text| !text.is_empty()).for_each(|text| answer.add(text));
+        for text in said.filter(|text| !text.is_empty()) {
+            answer.add(text);
+        }
     }
 }

@@ -35,9 +35,9 @@ pub fn contestants(chunks: &[Bytes]) -> Vec<Contestant<'_>> {
         }),
         Contestant::new("ag-ui", move |answer| {
             let formatter = ag_ui::encode::sse::SseFormatter::new();
-            theirs.iter().for_each(|event| {
-                add(answer, formatter.encode_to_string(event).unwrap().as_bytes())
-            });
+            for event in &theirs {
+                add(answer, formatter.encode_to_string(event).unwrap().as_bytes());
+            }
         }),
     ]
 }

@@ -26,7 +26,9 @@ pub fn contestants(chunks: &[Bytes]) -> Vec<Contestant<'_>> {
         Contestant::new("sse-stream", move |answer| {
             let frames = sse_stream::SseByteStream::new(borrowed());
             drain(frames, |frame| {
-                frame.unwrap().data.into_iter().for_each(|data| answer.add(data))
+                if let Some(data) = frame.unwrap().data {
+                    answer.add(data);
+                }
             });
         }),
         Contestant::new("sseer", |answer| {

@@ -64,7 +64,9 @@ pub fn contestants<'a>(text: &'a str, deltas: &'a [&str]) -> Vec<Contestant<'a>>
                 PartialMode::TrailingStrings,
             )
         };
-        (4..text.len()).step_by(4).for_each(|end| _ = black_box(parse(end)));
+        for end in (4..text.len()).step_by(4) {
+            _ = black_box(parse(end));
+        }
         add_jiter(answer, &parse(text.len()).unwrap());
     });
     // Parsing everything again is quadratic, and would take hours on megabytes.
@@ -76,16 +78,24 @@ fn add_table(answer: &mut Answer, table: &Value) {
         let lists = [&table["columns"]].into_iter().chain(table["rows"].as_array().unwrap());
         let strings =
             [&table["type"]].into_iter().chain(lists.flat_map(|list| list.as_array().unwrap()));
-        strings.for_each(|string| answer.add(string.as_str().unwrap()));
+        for string in strings {
+            answer.add(string.as_str().unwrap());
+        }
     }
 }
 
 fn add_jiter(answer: &mut Answer, value: &JsonValue<'_>) {
     match value {
         JsonValue::Str(string) => answer.add(&**string),
-        JsonValue::Array(items) => items.iter().for_each(|item| add_jiter(answer, item)),
+        JsonValue::Array(items) => {
+            for item in items.iter() {
+                add_jiter(answer, item);
+            }
+        }
         JsonValue::Object(members) => {
-            members.iter().for_each(|(_, member)| add_jiter(answer, member))
+            for (_, member) in members.iter() {
+                add_jiter(answer, member);
+            }
         }
         _ => {}
     }

@@ -40,10 +40,10 @@ fn contestant(name: &'static str, app: Router, streams: usize) -> Contestant<'st
         let address = server.address();
         if !answer.is_checked() {
             let read = |_| async { http::discard(http::post(address, "/").await).await };
-            return server
-                .block_on(join_all((0..streams).map(read)))
-                .into_iter()
-                .for_each(|length| answer.add(length.to_le_bytes()));
+            for length in server.block_on(join_all((0..streams).map(read))) {
+                answer.add(length.to_le_bytes());
+            }
+            return;
         }
         let http = reqwest::Client::builder().no_proxy().build().unwrap();
         let request = || {

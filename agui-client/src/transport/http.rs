@@ -1,0 +1,121 @@
+//! A run in the body of a response, as SSE or protobuf.
+
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use agui_sse::PayloadDecoder;
+use bytes::Bytes;
+use futures_util::Stream;
+use http_body_util::{BodyDataStream, Full};
+use mime::Mime;
+use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderName};
+use reqwest::{Body, Response};
+
+use super::{Flow, Rest, Started, Transport};
+use crate::error::Error;
+use crate::remote::{Remote, header};
+
+pub(crate) async fn start(
+    remote: &Remote,
+    json: String,
+    wants_protobuf: bool,
+) -> Result<Started, Error> {
+    // reqwest cannot copy a wrapped body, so no retry or redirect sends it again.
+    let body = Body::wrap(Full::new(Bytes::from(json)));
+    let request = remote
+        .http
+        .post(remote.url.clone())
+        .header(CONTENT_TYPE, mime::APPLICATION_JSON.as_ref())
+        .header(ACCEPT, accept(wants_protobuf))
+        .body(body);
+    let response = remote.send(request).await?;
+    let resume_token =
+        header(&response, HeaderName::from_static("agui-resume-token")).map(String::from);
+    Ok(Started { transport: read(remote, response)?, resume_token })
+}
+
+#[cfg_attr(not(feature = "protobuf"), expect(unused_variables))]
+fn accept(wants_protobuf: bool) -> String {
+    #[cfg(feature = "protobuf")]
+    if wants_protobuf {
+        return format!("{}, {}", agui_proto::MEDIA_TYPE, mime::TEXT_EVENT_STREAM);
+    }
+    mime::TEXT_EVENT_STREAM.to_string()
+}
+
+/// Chooses the framing by the response's content type.
+pub(super) fn read(remote: &Remote, response: Response) -> Result<Box<dyn Transport>, Error> {
+    let content_type = header(&response, CONTENT_TYPE).unwrap_or_default().to_owned();
+    let chunks = Chunks(BodyDataStream::new(response.into()));
+    match content_type.parse::<Mime>().as_ref().map(Mime::essence_str) {
+        Ok("text/event-stream") => {
+            Ok(Box::new(Sse { chunks, decoder: PayloadDecoder::new().with_limits(remote.limits) }))
+        }
+        #[cfg(feature = "protobuf")]
+        Ok(agui_proto::MEDIA_TYPE) => {
+            let decoder = agui_proto::Decoder::new().with_max_size(remote.limits.event_size);
+            Ok(Box::new(Protobuf { chunks, decoder }))
+        }
+        _ => Err(Error::ContentType(content_type)),
+    }
+}
+
+struct Chunks(BodyDataStream<Body>);
+
+impl Chunks {
+    fn poll_into(
+        &mut self,
+        cx: &mut Context<'_>,
+        decode: impl FnOnce(&[u8]) -> Result<(), agui_core::Violation>,
+    ) -> Poll<Result<Flow, Error>> {
+        let Some(chunk) = ready!(Pin::new(&mut self.0).poll_next(cx)) else {
+            return Poll::Ready(Ok(Flow::Closed));
+        };
+        decode(&chunk?)?;
+        Poll::Ready(Ok(Flow::Open))
+    }
+}
+
+struct Sse {
+    chunks: Chunks,
+    decoder: PayloadDecoder,
+}
+
+impl Transport for Sse {
+    fn poll_payloads(
+        &mut self,
+        cx: &mut Context<'_>,
+        each: &mut dyn FnMut(&str),
+    ) -> Poll<Result<Flow, Error>> {
+        self.chunks.poll_into(cx, |chunk| self.decoder.push(chunk, each))
+    }
+
+    fn rest(&mut self) -> Rest {
+        Rest::Text(self.decoder.end())
+    }
+
+    fn has_end_mark(&self) -> bool {
+        self.decoder.last_event_id() == "end"
+    }
+}
+
+#[cfg(feature = "protobuf")]
+struct Protobuf {
+    chunks: Chunks,
+    decoder: agui_proto::Decoder,
+}
+
+#[cfg(feature = "protobuf")]
+impl Transport for Protobuf {
+    fn poll_payloads(
+        &mut self,
+        cx: &mut Context<'_>,
+        each: &mut dyn FnMut(&str),
+    ) -> Poll<Result<Flow, Error>> {
+        self.chunks.poll_into(cx, |chunk| self.decoder.push(chunk, each))
+    }
+
+    fn rest(&mut self) -> Rest {
+        if self.decoder.is_in_frame() { Rest::Bytes } else { Rest::Text(String::new()) }
+    }
+}

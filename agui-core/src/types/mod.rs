@@ -1,0 +1,23 @@
+//! The protocol's types. Each field is declared once, with the macros of the `json` module.
+
+pub mod capabilities;
+pub mod content;
+pub mod event;
+pub mod input;
+pub mod message;
+pub mod outcome;
+pub mod patch;
+
+mod display;
+mod error_code;
+mod text;
+
+pub use self::display::strip_controls;
+pub use self::error_code::ErrorCode;
+pub use self::event::Event;
+pub use self::input::RunInput;
+pub use self::message::Message;
+pub use self::text::{Delta, InterruptId, MessageId, RunId, SubagentRunId, ThreadId, ToolCallId};
+
+/// Data that the protocol does not model: any JSON value under each key.
+pub type Metadata = serde_json::Map<String, serde_json::Value>;

@@ -1,0 +1,17 @@
+//! The writing side: pieces and events in, a valid run out.
+//!
+//! ```text
+//! Producer ─▶ Turn ─▶ Output (all or nothing) ─▶ Ledger (judges and learns) ─▶ events
+//! ```
+
+mod calls;
+mod ledger;
+mod output;
+mod piece;
+mod producer;
+mod spoken;
+mod turn;
+
+pub use self::piece::{CallPiece, Piece, StopReason};
+pub use self::producer::Producer;
+pub use self::turn::{Answer, Turn};

@@ -1,0 +1,153 @@
+//! Starts a run, and the task that polls its agent, keeps its clocks and calls the finish hook.
+
+use std::any::Any;
+use std::collections::HashSet;
+use std::future::poll_fn;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Poll, ready};
+use std::time::Duration;
+
+use agui_core::RunInput;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use http::request::Parts;
+use tokio::time::{Instant, Sleep, sleep_until, timeout};
+use tracing::Instrument;
+
+use super::finished::Finished;
+use super::run::Run;
+use crate::error::AgentError;
+use crate::session::{Encoder, Output, Registration, RunOutcome, Runs, Session, Settings};
+
+/// The response ends when the hook has returned, so that the next turn finds this one saved, but no
+/// later than this.
+const SAVING_GRACE: Duration = Duration::from_secs(5);
+
+type Agent = Arc<dyn Fn(RunInput, Run) -> BoxFuture<'static, Result<(), AgentError>> + Send + Sync>;
+type Hook = Arc<dyn Fn(Finished) -> BoxFuture<'static, ()> + Send + Sync>;
+
+/// An agent with all that its runs need, whatever their transport.
+#[derive(Clone)]
+pub(crate) struct Launcher {
+    pub agent: Agent,
+    pub hook: Option<Hook>,
+    pub runs: Runs,
+    pub settings: Settings,
+}
+
+impl Launcher {
+    /// Starts a run, unless the server is shutting down.
+    pub fn start(
+        &self,
+        input: RunInput,
+        request: Parts,
+        encoder: Box<dyn Encoder>,
+    ) -> Option<Output> {
+        let session = Arc::new(Session::new(&input, self.settings, encoder, self.hook.is_some()));
+        let driver = Driver {
+            registration: self.runs.register(&session)?,
+            session: session.clone(),
+            request: Arc::new(request),
+            agent: self.agent.clone(),
+            hook: self.hook.clone(),
+        };
+        let span =
+            tracing::error_span!("run", thread_id = ?input.thread_id, run_id = ?input.run_id);
+        tokio::spawn(driver.drive(input).instrument(span));
+        Some(Output(session))
+    }
+}
+
+struct Driver {
+    session: Arc<Session>,
+    request: Arc<Parts>,
+    agent: Agent,
+    hook: Option<Hook>,
+    /// Shutdown waits until this is dropped.
+    registration: Registration,
+}
+
+impl Driver {
+    async fn drive(self, input: RunInput) {
+        let mut timer = pin!(sleep_until(Instant::now()));
+        let mut input_ids = HashSet::new();
+        if self.hook.is_some() {
+            input_ids.extend(input.messages.iter().map(|message| message.id().clone()));
+        }
+        let outcome = self.run_agent(input, timer.as_mut()).await;
+
+        let ended = self.session.end(outcome);
+        match &ended.outcome {
+            RunOutcome::Failed(error) => tracing::error!(%error, "the agent failed"),
+            RunOutcome::Stalled => tracing::warn!("the client stopped reading"),
+            outcome => tracing::debug!(?outcome, "the run ended"),
+        }
+        if let Some(hook) = &self.hook {
+            let finished = Finished {
+                thread_id: self.session.thread_id.clone(),
+                run_id: self.session.run_id.clone(),
+                outcome: ended.outcome,
+                conversation: ended.conversation,
+                usage: ended.usage,
+                time_to_first_token: ended.time_to_first_token,
+                duration: ended.duration,
+                request: self.request.clone(),
+                input_ids,
+            };
+            self.run_hook(hook, finished).await;
+        }
+        self.session.close();
+        drop(self.registration);
+        poll_fn(|cx| self.session.poll_sent(timer.as_mut(), cx)).await;
+    }
+
+    /// Polls the agent until it returns or the run is stopped.
+    async fn run_agent(&self, input: RunInput, mut timer: Pin<&mut Sleep>) -> RunOutcome {
+        let run = Run::new(self.session.clone(), self.request.clone());
+        let mut work =
+            Box::pin(AssertUnwindSafe(async { (self.agent)(input, run).await }).catch_unwind());
+        let outcome = poll_fn(|cx| {
+            if let Poll::Ready(stopped) = self.session.poll_stop(timer.as_mut(), cx) {
+                return Poll::Ready(stopped);
+            }
+            let result =
+                ready!(work.as_mut().poll(cx)).unwrap_or_else(|panic| Err(panicked(&*panic)));
+            // After a stop the agent's writes fail, and that error must not take the stop's place.
+            Poll::Ready(match (self.session.stop_outcome(), result) {
+                (Some(stopped), _) => stopped,
+                (None, Ok(())) => RunOutcome::Success,
+                (None, Err(error)) => RunOutcome::Failed(error),
+            })
+        })
+        .await;
+        // Dropping the future is what stops the agent, and the agent's destructors may panic too.
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| drop(work))) {
+            tracing::error!(error = %panicked(&*panic), "the agent failed while it was being stopped");
+        }
+        outcome
+    }
+
+    async fn run_hook(&self, hook: &Hook, finished: Finished) {
+        let mut saving = Box::pin(AssertUnwindSafe(async { hook(finished).await }).catch_unwind());
+        let result = match timeout(SAVING_GRACE, &mut saving).await {
+            Ok(result) => result,
+            Err(_) => {
+                self.session.close();
+                saving.await
+            }
+        };
+        if let Err(panic) = result {
+            tracing::error!(error = %panicked(&*panic), "the finish hook failed");
+        }
+    }
+}
+
+fn panicked(panic: &(dyn Any + Send)) -> AgentError {
+    let message = panic
+        .downcast_ref::<String>()
+        .map(String::as_str)
+        .or_else(|| panic.downcast_ref::<&str>().copied());
+    format!("panic: {}", message.unwrap_or("no message")).into()
+}

@@ -1,0 +1,23 @@
+//! What an agent sees: its [`Run`] with the handles that it writes through, and how it is started.
+
+#[cfg(feature = "schema")]
+mod component;
+mod documents;
+mod driver;
+mod finished;
+mod handles;
+#[cfg(feature = "adapters")]
+mod relay;
+mod run;
+mod turn;
+
+#[cfg(feature = "schema")]
+pub use self::component::Component;
+pub use self::documents::Activity;
+pub(crate) use self::driver::Launcher;
+pub use self::finished::Finished;
+pub use self::handles::{Step, Subagent, Text, ToolCall};
+#[cfg(feature = "adapters")]
+pub use self::relay::relay;
+pub use self::run::Run;
+pub use self::turn::Turn;

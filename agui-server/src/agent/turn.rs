@@ -1,0 +1,94 @@
+//! One answer of a model, or one forwarded stream, as part of a run.
+
+use std::convert::Infallible;
+use std::pin::pin;
+
+use agui_core::{Answer, Event, Piece};
+use futures_util::{Stream, StreamExt};
+
+use super::run::Run;
+use crate::error::AgentError;
+
+/// One answer of a model. Give it the model's pieces, and it opens and closes messages and calls.
+/// Any number may be under way at once.
+///
+/// ```
+/// use agui_core::{CallPiece, Piece};
+///
+/// # async fn agent(run: agui_server::Run) -> Result<(), agui_server::AgentError> {
+/// let mut turn = run.turn();
+/// turn.push(Piece::Text("Let me look.".into())).await?;
+/// turn.push(CallPiece::new(r#"{"city":"Rome"}"#).id("call_0").name("weather")).await?;
+/// for call in turn.end().await?.calls {
+///     run.tool_result(call.id, "Sunny.").await?;
+/// }
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Debug)]
+pub struct Turn {
+    run: Run,
+    turn: agui_core::Turn,
+}
+
+/// Answers of models, and streams of events.
+impl Run {
+    /// Begins one answer of a model. Nothing is sent until it gets a piece.
+    pub fn turn(&self) -> Turn {
+        let turn = agui_core::Turn::new().with_subagent(self.subagent.clone());
+        Turn { run: self.clone(), turn }
+    }
+
+    /// [Sends](Self::send) each event of a stream, which may be a whole run. One that starts a run
+    /// and stops before its end is an error.
+    pub async fn forward(&self, events: impl Stream<Item = Event>) -> Result<(), AgentError> {
+        self.try_forward(events.map(Ok::<_, Infallible>)).await
+    }
+
+    /// [Forwards](Self::forward) a stream that can fail.
+    pub async fn try_forward<E: Into<AgentError>>(
+        &self,
+        events: impl Stream<Item = Result<Event, E>>,
+    ) -> Result<(), AgentError> {
+        Turn { run: self.clone(), turn: self.new_turn() }.try_forward(events).await
+    }
+}
+
+impl Turn {
+    /// Sends the events for one piece of the answer.
+    pub async fn push(&mut self, piece: impl Into<Piece>) -> Result<(), AgentError> {
+        let piece = piece.into();
+        self.run.write(|producer| producer.write(&mut self.turn, piece)).await
+    }
+
+    /// [Sends](Run::send) an event as part of the answer, for a source that gives events.
+    pub async fn send(&mut self, event: impl Into<Event>) -> Result<(), AgentError> {
+        self.run.send_in(Some(&mut self.turn), event.into()).await
+    }
+
+    /// [Forwards](Run::try_forward) a stream as part of the answer.
+    pub async fn try_forward<E: Into<AgentError>>(
+        &mut self,
+        events: impl Stream<Item = Result<Event, E>>,
+    ) -> Result<(), AgentError> {
+        let mut events = pin!(events);
+        let mut is_in_run = false;
+        while let Some(event) = events.next().await.transpose().map_err(Into::into)? {
+            match event {
+                Event::RunStarted(_) => is_in_run = true,
+                Event::RunFinished(_) => is_in_run = false,
+                _ => {}
+            }
+            self.send(event).await?;
+        }
+        if is_in_run {
+            return Err("the forwarded stream stopped before its run ended".into());
+        }
+        Ok(())
+    }
+
+    /// Closes what its pieces opened, and returns its messages, its whole calls and why it stopped.
+    pub async fn end(mut self) -> Result<Answer, AgentError> {
+        self.run.write(|producer| producer.end_turn(&mut self.turn)).await
+    }
+}

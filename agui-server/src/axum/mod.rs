@@ -1,0 +1,26 @@
+//! What is particular to axum: mounting an agent as a route, and a listener for `axum::serve`.
+
+mod listener;
+
+use agui_core::RunInput;
+use axum::routing::{MethodRouter, any_service};
+
+pub use self::listener::{Listener, listen};
+use crate::agent::Run;
+use crate::endpoint::Endpoint;
+use crate::error::AgentError;
+
+/// An agent with the default settings, for `Router::route`. For others, see [`Endpoint`].
+///
+/// ```
+/// let agent = agui_server::endpoint(|_input, run| async move { run.say("Hello").await });
+/// let app: axum::Router = axum::Router::new().route("/agent", agent);
+/// ```
+pub fn endpoint<A, F, S>(agent: A) -> MethodRouter<S>
+where
+    A: Fn(RunInput, Run) -> F + Send + Sync + 'static,
+    F: Future<Output = Result<(), AgentError>> + Send + 'static,
+    S: Clone,
+{
+    any_service(Endpoint::new(agent))
+}

@@ -1,0 +1,23 @@
+//! One run between its agent and its connection: the queue, the clocks and the ways to stop.
+//! Nothing here knows HTTP, or how events look on the wire.
+
+mod encoder;
+mod merge;
+mod outbox;
+mod outcome;
+mod output;
+mod runs;
+mod settings;
+mod shared;
+mod state;
+
+pub(crate) use self::encoder::Encoder;
+pub use self::outcome::RunOutcome;
+pub(crate) use self::output::Output;
+pub(crate) use self::runs::Registration;
+pub use self::runs::Runs;
+pub(crate) use self::settings::{Settings, schedulable};
+pub(crate) use self::shared::{Session, Taken};
+pub(crate) use self::state::State;
+#[cfg(feature = "schema")]
+pub(crate) use self::state::Unfinished;

@@ -1,0 +1,247 @@
+//! What the session's lock guards: the run that is being written, and the bytes that it has made.
+
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
+
+use agui_core::event::{RunFinished, RunStarted};
+use agui_core::outcome::{Interrupt, Outcome, TokenUsage};
+use agui_core::{Conversation, Event, MessageId, Producer, RunInput};
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::encoder::Encoder;
+use super::outbox::{Link, Outbox};
+use super::outcome::RunOutcome;
+use super::settings::Settings;
+use crate::error::AgentError;
+
+/// A writer that has held its thread this long lets the connection send what it wrote.
+const TIME_SLICE: Duration = Duration::from_millis(1);
+
+pub(crate) struct State {
+    pub producer: Producer,
+    pub interrupts: Vec<Interrupt>,
+    /// What must be finished before the run ends, if the agent does not do so.
+    pub unfinished: Vec<(MessageId, Arc<dyn Unfinished>)>,
+    pub(super) outbox: Outbox,
+    pub(super) stop: Option<Stop>,
+    pub(super) driver: Option<Waker>,
+    /// When the agent last got its thread.
+    pub(super) resumed_at: Instant,
+    /// The result and the metadata that the run will end with.
+    last_event: RunFinished,
+    /// The messages, if anyone will want them. The state is the producer's.
+    transcript: Option<Conversation>,
+    started_at: Instant,
+    first_token_at: Option<Instant>,
+}
+
+/// Why no more may be written. The first reason stays.
+#[derive(Clone, Debug)]
+pub(super) enum Stop {
+    Cancelled,
+    /// The server cannot go on with the run, which makes it a failure.
+    Fault(Box<str>),
+    /// The agent is done, and the last events are being made.
+    Ending,
+}
+
+/// Something whose last events must be sent however the run ends, such as a component.
+pub(crate) trait Unfinished: Send + Sync {
+    /// It may take long, so it is called without the session's lock.
+    fn last_events(&self) -> Vec<Event>;
+}
+
+/// What a run came to.
+pub(crate) struct Ended {
+    pub outcome: RunOutcome,
+    /// It is empty unless the session keeps a transcript.
+    pub conversation: Conversation,
+    pub usage: Vec<TokenUsage>,
+    pub time_to_first_token: Option<Duration>,
+    pub duration: Duration,
+}
+
+impl State {
+    pub(super) fn new(
+        input: &RunInput,
+        settings: Settings,
+        encoder: Box<dyn Encoder>,
+        keeps_transcript: bool,
+    ) -> Self {
+        let now = Instant::now();
+        let mut started = RunStarted::new(&input.thread_id, &input.run_id);
+        started.parent_run_id.clone_from(&input.parent_run_id);
+        let mut buffer = uuid::Uuid::encode_buffer();
+        let producer = Producer::start(started)
+            .with_limits(settings.limits)
+            .with_input(input)
+            .with_id_prefix(uuid::Uuid::new_v4().simple().encode_lower(&mut buffer));
+        let transcript = keeps_transcript.then(|| {
+            Conversation::from_iter(input.messages.iter().cloned()).with_limits(settings.limits)
+        });
+        let mut state = Self {
+            last_event: producer.finished_event(),
+            producer,
+            interrupts: Vec::new(),
+            unfinished: Vec::new(),
+            outbox: Outbox::new(settings, encoder, now),
+            stop: None,
+            driver: None,
+            resumed_at: now,
+            transcript,
+            started_at: now,
+            first_token_at: None,
+        };
+        state.flush(now);
+        state
+    }
+
+    #[inline]
+    pub fn is_stopped(&self) -> bool {
+        self.stop.is_some() || self.outbox.link() != Link::Open
+    }
+
+    pub fn set_result(&mut self, result: Value) {
+        self.last_event.result = Some(Arc::new(result));
+    }
+
+    /// Keeps what the last event of a forwarded run reports. The server ends the run itself.
+    pub fn take_ending(
+        &mut self,
+        finished: RunFinished,
+        is_subagents: bool,
+    ) -> Result<(), AgentError> {
+        for usage in finished.usage {
+            self.producer.add_usage(usage);
+        }
+        if !is_subagents {
+            self.last_event.result = finished.result.or(self.last_event.result.take());
+            self.last_event.metadata = finished.metadata;
+        }
+        match finished.outcome {
+            Some(Outcome::Interrupt(interrupted)) => self.interrupts.extend(interrupted.interrupts),
+            Some(Outcome::Cancelled(_)) if is_subagents => {
+                return Err("the forwarded run was cancelled".into());
+            }
+            Some(Outcome::Cancelled(_)) => self.stop_for(Stop::Cancelled),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub(super) fn stop_for(&mut self, reason: Stop) {
+        self.stop.get_or_insert(reason);
+        self.wake_driver();
+    }
+
+    /// The outcome of a run that has been stopped from outside its agent.
+    pub(super) fn stop_outcome(&self) -> Option<RunOutcome> {
+        match (&self.stop, self.outbox.link()) {
+            (Some(Stop::Fault(fault)), _) => Some(RunOutcome::Failed(AgentError::from(&**fault))),
+            (Some(Stop::Cancelled), _) => Some(RunOutcome::Cancelled),
+            (_, Link::Disconnected) => Some(RunOutcome::Disconnected),
+            (_, Link::Stalled) => Some(RunOutcome::Stalled),
+            _ => None,
+        }
+    }
+
+    pub(super) fn wake_driver(&mut self) {
+        if let Some(driver) = self.driver.take() {
+            driver.wake();
+        }
+    }
+
+    /// Runs `write` and queues its events. It also returns whether the writer should yield.
+    #[inline]
+    pub(super) fn write<T>(
+        &mut self,
+        write: impl FnOnce(&mut Self) -> Result<T, AgentError>,
+    ) -> (Result<T, AgentError>, bool) {
+        let now = Instant::now();
+        let had_token = self.first_token_at.is_some();
+        let merge_deadline = self.outbox.merge_deadline();
+        let mut result = write(self);
+        self.flush(now);
+        if let Some(overflow) = self.outbox.overflow().cloned() {
+            self.stop_for(Stop::Fault(overflow.to_string().into()));
+            result = Err(overflow.into());
+        }
+        if self.outbox.merge_deadline().is_some_and(|due| Some(due) != merge_deadline) {
+            self.wake_driver();
+        }
+        let is_first_token = !had_token && self.first_token_at.is_some();
+        let should_yield = is_first_token || now >= self.resumed_at + TIME_SLICE;
+        if should_yield {
+            self.resumed_at = now;
+        }
+        (result, should_yield)
+    }
+
+    /// Sends the run's last events. The outcome becomes a failure if they cannot be sent.
+    pub(super) fn end(&mut self, outcome: RunOutcome) -> Ended {
+        let now = Instant::now();
+        let mut outcome = self.send_ending(outcome).unwrap_or_else(RunOutcome::Failed);
+        if let RunOutcome::Failed(error) = &outcome {
+            self.producer.fail(error.event().clone());
+        }
+        self.flush(now);
+        if let Some(overflow) = self.outbox.overflow()
+            && !matches!(outcome, RunOutcome::Failed(_))
+        {
+            // The producer has finished, but the client has not seen that.
+            let error = AgentError::from(overflow.clone());
+            self.outbox.push(error.event().clone().into(), now);
+            outcome = RunOutcome::Failed(error);
+        }
+        self.outbox.set_link(Link::Saving);
+
+        let mut conversation = self.transcript.take().unwrap_or_default();
+        conversation.set_state(self.producer.state().clone());
+        Ended {
+            outcome,
+            conversation,
+            usage: self.producer.usage().to_vec(),
+            time_to_first_token: self.first_token_at.map(|at| at - self.started_at),
+            duration: now - self.started_at,
+        }
+    }
+
+    fn send_ending(&mut self, outcome: RunOutcome) -> Result<RunOutcome, AgentError> {
+        let mut last_event = self.last_event.clone();
+        match outcome {
+            RunOutcome::Failed(error) => return Err(error),
+            RunOutcome::Success if !self.interrupts.is_empty() => {
+                let interrupts = std::mem::take(&mut self.interrupts);
+                self.producer
+                    .finish_with(last_event.outcome(Outcome::interrupt(interrupts.clone())))?;
+                return Ok(RunOutcome::Interrupted(interrupts));
+            }
+            RunOutcome::Success | RunOutcome::Interrupted(_) => {}
+            RunOutcome::Cancelled | RunOutcome::Disconnected | RunOutcome::Stalled => {
+                last_event.result = None;
+                last_event.outcome = Some(Outcome::cancelled());
+            }
+        }
+        self.producer.finish_with(last_event)?;
+        Ok(outcome)
+    }
+
+    #[inline]
+    fn flush(&mut self, now: Instant) {
+        for event in self.producer.drain() {
+            if self.first_token_at.is_none()
+                && (event.delta().is_some() || matches!(event, Event::ActivitySnapshot(_)))
+            {
+                self.first_token_at = Some(now);
+            }
+            if let Some(transcript) = &mut self.transcript
+                && !matches!(event, Event::StateSnapshot(_) | Event::StateDelta(_))
+            {
+                transcript.apply(&event);
+            }
+            self.outbox.push(event, now);
+        }
+    }
+}

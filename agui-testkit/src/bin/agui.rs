@@ -1,0 +1,5 @@
+//! The `agui` command.
+
+fn main() -> std::process::ExitCode {
+    agui_testkit::command::main()
+}
