@@ -48,7 +48,7 @@ fn stream() -> impl Strategy<Value = Vec<Value>> {
 /// Our report in the form of the official one, or `None` for a stream on which the two differ by design.
 fn ours(stream: &[Value]) -> Option<Value> {
     let mut consumer = Consumer::new();
-    for event in &stream {
+    for event in stream {
         consumer.push_json(&event.to_string());
     }
     let events: Vec<_> =

@@ -9,6 +9,7 @@ mod nginx;
 mod official_client;
 mod pydantic_ai;
 mod redis;
+mod redis_server;
 mod transport_limits;
 mod transports;
 

@@ -1,18 +1,24 @@
 //! Known answers that others wrote, from the folder that `AGUI_OUTSIDE_DATA` names.
 
+mod redis_server;
+
 use std::path::PathBuf;
 
 use agui_schema::{Level, PartialJson, Registry, protocol};
+use agui_server::{Endpoint, Resumable};
 use agui_testkit::strategy;
+use axum::body::Body;
+use axum::http::Request;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use serde_json::{Value, json};
 
+fn folder() -> PathBuf {
+    std::env::var_os("AGUI_OUTSIDE_DATA").expect("AGUI_OUTSIDE_DATA names the folder").into()
+}
+
 fn read(path: &str) -> Vec<Value> {
-    let folder = PathBuf::from(
-        std::env::var_os("AGUI_OUTSIDE_DATA").expect("AGUI_OUTSIDE_DATA names the folder"),
-    );
-    let mut text = std::fs::read_to_string(folder.join(path)).unwrap().replace(r"\\", r"\u005c");
+    let mut text = std::fs::read_to_string(folder().join(path)).unwrap().replace(r"\\", r"\u005c");
     // JavaScript can show half a surrogate pair at the end of a string. Rust cannot, and waits.
     for high in 0xd83c..=0xd83e {
         text = text.replace(&format!(r#"\u{high:x}""#), "\"");
@@ -79,4 +85,20 @@ fn most_of_a_small_models_outputs_end_as_components() {
         .map(|level| levels.iter().filter(|&&got| got == level).count());
     println!("{valid} valid, {repaired} repaired, {text} text, {raw} raw");
     assert!((valid + repaired) * 100 >= levels.len() * 80 && raw * 100 <= levels.len());
+}
+
+#[tokio::test]
+async fn a_run_that_the_first_release_stored_in_redis_opens_whole() {
+    let stored = &read("stored/redis-v1.json")[0];
+    let (_redis, port) = redis_server::start().await;
+    let mut client = redis::Client::open(("127.0.0.1", port)).unwrap();
+    for command in stored["commands"].as_array().unwrap() {
+        let words: Vec<String> = serde_json::from_value(command.clone()).unwrap();
+        redis::cmd(&words[0]).arg(&words[1..]).exec(&mut client).unwrap();
+    }
+    let endpoint = Endpoint::new(|_, _| async { Ok(()) }).resumable(Resumable::redis(client));
+    let url = format!("/?resume={}", stored["token"].as_str().unwrap());
+    let response = endpoint.respond(Request::get(url).body(String::new()).unwrap()).await;
+    let body = axum::body::to_bytes(Body::new(response.into_body()), usize::MAX).await.unwrap();
+    assert_eq!(body, std::fs::read_to_string(folder().join("stored/redis-v1.sse")).unwrap());
 }

@@ -3,9 +3,9 @@
 #[path = "../../agui-client/tests/transports/resume_suite.rs"]
 mod resume_suite;
 
-use std::process::Stdio;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
+use std::sync::atomic::AtomicU16;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use agui_client::{Client, Error};
@@ -15,26 +15,10 @@ use agui_sse::FrameDecoder;
 use futures_util::{StreamExt, stream};
 use tokio::io::copy_bidirectional;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::process::{Child, Command};
-use tokio::time::{sleep, timeout};
+use tokio::process::Child;
+use tokio::time::timeout;
 
-use crate::{built, spawn_server};
-
-async fn redis_on(port: u16) -> Child {
-    let mut command = Command::new("redis-server");
-    let command = command.args(["--bind", "127.0.0.1", "--save", "", "--port", &port.to_string()]);
-    let mut server = command.stdout(Stdio::null()).kill_on_drop(true).spawn().unwrap();
-    while TcpStream::connect(("127.0.0.1", port)).await.is_err() {
-        assert!(server.try_wait().unwrap().is_none(), "Redis did not start");
-        sleep(Duration::from_millis(10)).await;
-    }
-    server
-}
-
-async fn redis() -> (Child, u16) {
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    (redis_on(port).await, port)
-}
+use crate::{built, redis_server, spawn_server};
 
 async fn replica(port: u16) -> (Child, String) {
     spawn_server(built("examples/replica").arg(format!("redis://127.0.0.1:{port}/"))).await
@@ -42,13 +26,13 @@ async fn replica(port: u16) -> (Child, String) {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_log_in_redis_passes_the_suite() {
-    let (_redis, port) = redis().await;
+    let (_redis, port) = redis_server::start().await;
     resume_suite::run(Resumable::redis(::redis::Client::open(("127.0.0.1", port)).unwrap())).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_thousand_runs_move_to_the_other_replica_and_lose_nothing() {
-    let (_redis, port) = redis().await;
+    let (_redis, port) = redis_server::start().await;
     let (replicas, http) = ([replica(port).await, replica(port).await], reqwest::Client::new());
     let one_run = async |index: usize| {
         let input = RunInput::new("t", format!("r{index}"), [Message::user("u", "10")]);
@@ -96,7 +80,7 @@ async fn is_lost(run: agui_client::Run<'_>) -> bool {
 
 #[tokio::test]
 async fn another_replica_stops_a_run_and_reports_its_death() {
-    let (_redis, port) = redis().await;
+    let (_redis, port) = redis_server::start().await;
     let ((mut owner, owner_url), (_other, other_url)) = (replica(port).await, replica(port).await);
     let [mut starter, mut viewer] =
         [owner_url, other_url].map(|url| Client::new(url).unwrap().thread());
@@ -113,7 +97,7 @@ async fn another_replica_stops_a_run_and_reports_its_death() {
 
 #[tokio::test]
 async fn a_run_survives_the_loss_of_every_connection_to_redis() {
-    let (_redis, port) = redis().await;
+    let (_redis, port) = redis_server::start().await;
     let (_replica, url) = replica(port).await;
     let mut thread = Client::new(url).unwrap().thread();
     let run = thread.send("50").await.unwrap();
@@ -131,7 +115,7 @@ async fn a_run_survives_the_loss_of_every_connection_to_redis() {
 
 #[tokio::test]
 async fn without_redis_runs_fail_until_it_is_back() {
-    let (mut server, port) = redis().await;
+    let (mut server, port) = redis_server::start().await;
     let (_replica, url) = replica(port).await;
     let mut thread = Client::new(url).unwrap().thread();
     let run = thread.send("99999").await.unwrap();
@@ -139,13 +123,14 @@ async fn without_redis_runs_fail_until_it_is_back() {
     assert!(is_lost(run).await);
     assert!(matches!(thread.send("1").await, Err(Error::Status { status, .. }) if status == 503));
 
-    let _server = redis_on(port).await;
+    let _server = redis_server::start_on(port).await;
     assert!(thread.send("1").await.unwrap().finish().await.ending.is_success());
 }
 
 #[tokio::test]
 async fn after_a_failover_runs_go_to_the_new_primary() {
-    let ((_old, old_port), (_new, new_port)) = (redis().await, redis().await);
+    let ((_old, old_port), (_new, new_port)) =
+        (redis_server::start().await, redis_server::start().await);
     let primary = Arc::new(AtomicU16::new(old_port));
     let (target, front) = (primary.clone(), TcpListener::bind("127.0.0.1:0").await.unwrap());
     let (_replica, url) = replica(front.local_addr().unwrap().port()).await;

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use agui_client::{Client, Error};
 use agui_core::Ending;
+use agui_core::input::Tool;
 use agui_server::Resumable;
 use axum::Router;
 use axum::extract::Request;
@@ -108,4 +109,39 @@ async fn a_websocket_is_refused_to_other_origins() {
             Client::new(&url).unwrap().websocket().header("origin", origin).unwrap().thread();
         assert_eq!(thread.send("short").await.is_ok(), is_allowed, "{origin}");
     }
+}
+
+#[tokio::test]
+async fn a_run_is_resumable_on_every_transport() {
+    let (endpoint, mut outcomes) = endpoint();
+    let endpoint = endpoint.protobuf().websocket([]).resumable(Resumable::in_memory());
+    let plain = Client::new(serve(Router::new().fallback_service(endpoint)).await).unwrap();
+    for client in [plain.clone(), plain.clone().protobuf(), plain.clone().websocket()] {
+        let mut starter = client.thread();
+        let mut left = starter.send("short").await.unwrap();
+        left.next().await.unwrap().unwrap();
+        let token = left.resume_token().unwrap().to_owned();
+        drop(left);
+        assert_eq!(outcomes.recv().await.unwrap(), "Success");
+
+        let mut viewer = client.thread();
+        assert!(viewer.attach(&token).await.unwrap().finish().await.ending.is_success());
+        assert_eq!(text_of(&viewer), ANSWER.concat());
+
+        _ = viewer.send("endless").await.unwrap().stop().await;
+        assert_eq!(outcomes.recv().await.unwrap(), "Cancelled");
+    }
+}
+
+#[tokio::test]
+async fn settings_that_cannot_work_together_send_nothing() {
+    let (endpoint, mut outcomes) = endpoint();
+    let client = Client::new(serve(Router::new().fallback_service(endpoint)).await).unwrap();
+    for conflicting in [client.clone().protobuf().compact(), client.clone().websocket().protobuf()]
+    {
+        assert!(matches!(conflicting.thread().send("short").await, Err(Error::Setting(_))));
+    }
+    let mut with_tool = client.compact().thread().with_tools([Tool::new("clock", "The time.")]);
+    assert!(matches!(with_tool.send("short").await, Err(Error::NotCompact)));
+    assert!(outcomes.try_recv().is_err());
 }

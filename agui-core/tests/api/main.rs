@@ -8,6 +8,7 @@ mod json;
 mod order;
 mod patch;
 mod producer;
+mod turns;
 
 use agui_core::{Consumer, Ending, Event, Report, Rule, Violation};
 use serde_json::Value;

@@ -4,6 +4,8 @@ mod endings;
 mod limits;
 mod network;
 mod pacing;
+#[cfg(feature = "adapters")]
+mod relay;
 mod requests;
 mod turns;
 mod writing;

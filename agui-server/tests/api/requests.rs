@@ -93,3 +93,27 @@ async fn a_compact_request_becomes_a_run_input() {
             .starts_with(r#"data: {"type":"text_delta","delta":"Hi 3""#)
     );
 }
+
+#[tokio::test]
+async fn an_id_that_a_client_would_reject_starts_no_run() {
+    let endpoint = Endpoint::new(|_, run| async move { run.say("Hello").await });
+    let input = RunInput::new("t".repeat(17 << 10), "r", []);
+    let response = call(&endpoint, request(input.to_json())).await;
+    assert_eq!(response.status(), 400);
+    assert!(rest(response.into_body()).await.contains("/threadId"));
+}
+
+#[tokio::test]
+async fn a_response_can_be_read_through_a_shared_reference_on_another_thread() {
+    let endpoint = Endpoint::new(|_, run| async move { run.say("Hello").await });
+    let response = endpoint.respond(request(input().to_json())).await;
+    let status = std::thread::scope(|scope| scope.spawn(|| response.status()).join().unwrap());
+    assert_eq!(status, 200);
+}
+
+#[cfg(feature = "protobuf")]
+#[test]
+#[should_panic = "protobuf carries only AG-UI"]
+fn protobuf_with_another_dialect_is_refused() {
+    _ = Endpoint::new(|_, run| async move { run.say("Hello").await }).protobuf().compact();
+}

@@ -76,7 +76,8 @@ fn the_size_limit_is_exact_and_keeps_earlier_events() {
 
 #[test]
 fn a_delta_or_a_patch_allocates_the_same_whatever_came_before() {
-    use agui_core::{Conversation, Message, patch::Operation};
+    use agui_core::patch::Operation;
+    use agui_core::{Conversation, Message};
     let turn = [
         Event::text_message_content("m", "token"),
         Event::state_delta([Operation::add("/0", 1), Operation::remove("/0")]),
