@@ -60,7 +60,7 @@ pub enum Error {
     UnknownToolCall(ToolCallId),
     /// The request of the compact dialect has no place for this. Nothing was sent.
     #[error(
-        "the compact dialect can send only a user's text, and forwarded props that are an object without `message`"
+        "a compact request has no tools or context: only a user's text, and forwarded props that are an object without `message`"
     )]
     NotCompact,
 }

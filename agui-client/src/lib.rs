@@ -33,7 +33,8 @@ mod thread;
 
 mod run;
 
-pub use {agui_core, reqwest};
+pub use agui_core;
+pub use reqwest;
 
 pub use self::client::Client;
 pub use self::connection::StopHandle;

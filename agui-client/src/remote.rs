@@ -16,7 +16,6 @@ const MAX_ERROR_BODY: usize = 8 << 10;
 pub(crate) struct Remote {
     pub http: reqwest::Client,
     /// For WebSockets: the user's client, or one that is built when it is first needed.
-    #[cfg_attr(not(feature = "websocket"), expect(dead_code))]
     pub http1: Arc<OnceLock<reqwest::Client>>,
     pub url: Url,
     pub headers: HeaderMap,

@@ -7,7 +7,6 @@ mod tools;
 
 use agui_core::{Event, StopReason};
 use foldhash::HashMap;
-
 use serde_json::Value;
 use serde_json::value::RawValue;
 

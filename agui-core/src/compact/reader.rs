@@ -5,12 +5,10 @@ use serde_json::{Map, Value};
 
 use super::types::{ComponentRender, Event, FinishReason, STATUS_KEY, ToolEnd};
 use crate::json::{Gauge, Wire};
-use crate::rules::Limits;
-use crate::rules::{Rule, Violation};
-use crate::types::Event as AgUi;
+use crate::rules::{Limits, Rule, Violation};
 use crate::types::event::RunError;
 use crate::types::outcome::{FINISH_REASON_KEY, Interrupt};
-use crate::types::{MessageId, RunId, ThreadId, ToolCallId};
+use crate::types::{Event as AgUi, MessageId, RunId, ThreadId, ToolCallId};
 use crate::write::Producer;
 
 /// Translates compact events into one valid AG-UI run.

@@ -1,10 +1,9 @@
 //! The ordered messages, with an index by message id and by tool call id.
 
 use foldhash::{HashMap, HashSet};
-
-use super::placement::results_after_calls;
 use serde_json::Value;
 
+use super::placement::results_after_calls;
 use crate::types::event::MessagesSnapshot;
 use crate::types::message::{AssistantMessage, ToolCall};
 use crate::types::{Message, MessageId, ToolCallId};

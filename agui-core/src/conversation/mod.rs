@@ -8,17 +8,18 @@ mod placement;
 mod progress;
 mod stand_in;
 mod streaming;
+mod weights;
 
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use self::documents::Weights;
 pub use self::ending::{Ending, Report};
 use self::history::History;
 pub(crate) use self::progress::ABORTED_KEY;
 use self::progress::Progress;
 pub use self::progress::Status;
+use self::weights::Weights;
 use crate::order::Kind;
 use crate::rules::{Limits, PROTOCOL_VERSION, Rule, Violation, clip};
 use crate::types::event::{EntityKind, MessagesSnapshot, ReasoningEncryptedValue};

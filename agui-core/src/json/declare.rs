@@ -510,7 +510,12 @@ macro_rules! json_schema_impl {
     };
 }
 
-pub(crate) use {
-    closed_set, deserialize_by_wire, json_schema_impl, open_set, record, shown_as_str, tagged,
-    to_json, written_as_str,
-};
+pub(crate) use closed_set;
+pub(crate) use deserialize_by_wire;
+pub(crate) use json_schema_impl;
+pub(crate) use open_set;
+pub(crate) use record;
+pub(crate) use shown_as_str;
+pub(crate) use tagged;
+pub(crate) use to_json;
+pub(crate) use written_as_str;

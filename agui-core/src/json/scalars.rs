@@ -9,7 +9,6 @@ use serde_json::Value;
 
 use super::cursor::Cursor;
 use super::{Gauge, Holes, Read, Reading, Seed, Source, Wire, read_str, written_as_str};
-
 use crate::rules::{Rule, Violation};
 
 /// The largest integer that JavaScript holds exactly, and so the largest that the schema allows.

@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 
 use super::input::Input;
-
 use crate::conversation::{Applied, Change, Conversation, Ending, Report};
 use crate::order::{Chunks, RunState};
 use crate::rules::{Limits, Violation, Warnings, version};

@@ -304,7 +304,7 @@ impl Turn {
         let has_id = |call: &&Call| call.given_id.as_ref() == id;
         let newest_first = || self.calls.iter().rev();
         match (id, has_name) {
-            // Gemini's compatible endpoint gives every call the index 0, so the id must match too.
+            // Gateways in front of Gemini give every call the index 0, so the id must match too.
             (Some(_), true) => newest_first().filter(has_id).find(has_index),
             (Some(_), false) if index.is_none() => newest_first().find(has_id),
             // Some servers make up a new id for every piece, and then only the index tells.

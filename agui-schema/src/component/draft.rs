@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
+use agui_core::{Event, MessageId};
 use jsonschema::error::ValidationErrorKind;
 use serde_json::Value;
 
-use super::Reasons;
-use super::drawing::Drawing;
-use crate::json::push_key;
+use super::drawing::{Drawing, Open};
+use super::frame::{Frame, path};
+use super::reasons::Reasons;
 use crate::registry::Component;
-use crate::shape::{ANY, ROOT, Shape, ShapeId};
+use crate::shape::{ANY, ROOT, Shape};
 
 #[derive(Debug)]
 pub(super) struct Draft {
@@ -18,33 +19,6 @@ pub(super) struct Draft {
     pub frames: Vec<Frame>,
     pub drawing: Option<Drawing>,
     result: Option<Value>,
-}
-
-#[derive(Debug, Default)]
-pub(super) struct Frame {
-    pub value: Value,
-    pub shape: ShapeId,
-    /// In an object, the key that is being read.
-    pub key: String,
-    /// Its container has no place for it.
-    pub is_unwanted: bool,
-    /// The key of the last member that was kept.
-    last_key: Option<String>,
-    dropped_keys: Vec<String>,
-    /// In a list, the items written so far, kept or not.
-    written: usize,
-    has_lost_content: bool,
-    /// A list whose later items would move to other positions if they were kept.
-    has_gap: bool,
-    is_broken: bool,
-    /// Its end was skipped, so a key that it lacks may have been written.
-    is_cut_short: bool,
-    /// The last item was a number of up to three digits, read as text.
-    ends_in_digits: bool,
-    /// Two such items may be one number, as in `1,500`.
-    may_be_split: bool,
-    /// It differs from what has been drawn of it.
-    pub is_revised: bool,
 }
 
 /// Which earlier values a syntax error calls into question.
@@ -136,7 +110,9 @@ impl Draft {
             self.result = (passes && frame.value["type"] == *component.name).then_some(frame.value);
         } else if passes {
             self.note_digits(if was_number && frame.value.is_string() { spelling } else { "" });
-            self.draw_whole(&frame);
+            if let Some(drawing) = &mut self.drawing {
+                drawing.draw_whole(&self.frames, &frame);
+            }
             self.keep(frame.value);
         } else {
             self.erase();
@@ -195,6 +171,21 @@ impl Draft {
         frame.has_lost_content |= has_lost_content || has_dropped_suspect;
         frame.is_broken |= is_item && (frame.has_lost_content || is_empty(&frame.value));
         frame.is_revised |= has_dropped_suspect;
+    }
+
+    /// What the client has, if it has anything.
+    pub fn into_drawing(self) -> Option<Drawing> {
+        self.drawing.filter(Drawing::has_begun)
+    }
+
+    pub fn draw(&mut self, id: &MessageId) -> Option<Event> {
+        self.drawing.as_mut()?.draw(Open { component: &self.component, frames: &self.frames }, id)
+    }
+
+    fn erase(&mut self) {
+        if let Some(drawing) = &mut self.drawing {
+            drawing.erase(Open { component: &self.component, frames: &self.frames });
+        }
     }
 
     fn freeze_drawing(&mut self) {
@@ -383,18 +374,6 @@ fn record_as_row(record: &Value, surroundings: &Value) -> Option<Value> {
         let mut left = record.clone();
         headings.iter().map(|heading| left.remove(heading.as_str()?)).collect()
     })
-}
-
-/// The pointer to what the last of `frames` is reading, with `index` giving the place in a list.
-pub(super) fn path(frames: &[Frame], index: impl Fn(&Frame) -> usize) -> String {
-    let mut pointer = String::new();
-    for frame in frames {
-        match frame.value {
-            Value::Array(_) => push_key(&mut pointer, &index(frame).to_string()),
-            _ => push_key(&mut pointer, &frame.key),
-        }
-    }
-    pointer
 }
 
 fn is_scalar(value: &Value) -> bool {

@@ -1,11 +1,12 @@
 //! Keeps the client's copy of a draft up to date, in states that pass the schema.
 
+use agui_core::compact::{STATUS_KEY, STREAMING};
 use agui_core::patch::Operation;
 use agui_core::{Event, MessageId};
 use serde_json::Value;
 
-use super::draft::{Draft, Frame, path};
-use super::streaming;
+use super::frame::{Frame, path};
+use crate::registry::Component;
 use crate::shape::Shape;
 
 const MAX_PATCH_OVERHEAD: usize = 1 << 20;
@@ -51,60 +52,65 @@ impl Drawing {
     }
 }
 
-impl Draft {
-    /// What the client has, if it has anything.
-    pub(super) fn into_drawing(self) -> Option<Drawing> {
-        self.drawing.filter(|drawing| drawing.has_begun)
+/// The open values of a draft, outermost first.
+#[derive(Clone, Copy)]
+pub(super) struct Open<'a> {
+    pub component: &'a Component,
+    pub frames: &'a [Frame],
+}
+
+impl Drawing {
+    /// Whether the client has any of the component.
+    pub fn has_begun(&self) -> bool {
+        self.has_begun
     }
 
-    /// Sends a part that has closed and passed, before it joins its container.
-    pub(super) fn draw_whole(&mut self, part: &Frame) {
-        let Some(drawing) = self.drawing.as_mut().filter(|drawing| !drawing.is_frozen) else {
+    /// Sends a part that has closed and passed, before it joins the last of `frames`.
+    pub fn draw_whole(&mut self, frames: &[Frame], part: &Frame) {
+        if self.is_frozen {
             return;
-        };
-        let was_drawn = drawing.leave(self.frames.len());
-        let pointer = || path(&self.frames, kept);
+        }
+        let was_drawn = self.leave(frames.len());
         if was_drawn && (part.is_revised || part.value.is_string()) {
-            drawing.patch.push(Operation::replace(pointer(), part.value.clone()));
-        } else if !was_drawn && drawing.depth == self.frames.len() {
-            let pointer = pointer();
+            self.patch.push(Operation::replace(path(frames, kept), part.value.clone()));
+        } else if !was_drawn && self.depth == frames.len() {
+            let pointer = path(frames, kept);
             // Each operation repeats its path, so a huge delta is cheaper as the last snapshot.
-            drawing.is_frozen = drawing.patch.len() * (pointer.len() + 32) > MAX_PATCH_OVERHEAD;
-            drawing.patch.push(Operation::add(pointer, part.value.clone()));
+            self.is_frozen = self.patch.len() * (pointer.len() + 32) > MAX_PATCH_OVERHEAD;
+            self.patch.push(Operation::add(pointer, part.value.clone()));
         }
     }
 
-    /// Takes back a part that has been dropped.
-    pub(super) fn erase(&mut self) {
-        let Some(drawing) = self.drawing.as_mut().filter(|drawing| !drawing.is_frozen) else {
+    /// Takes back a part that has closed and failed, if the client has some of it.
+    pub fn erase(&mut self, Open { component, frames }: Open<'_>) {
+        if self.is_frozen || !self.leave(frames.len()) {
             return;
-        };
-        if drawing.leave(self.frames.len()) {
-            match self.frames.last() {
-                Some(list)
-                    if list.value.is_array()
-                        && kept(list) >= self.component.shapes[list.shape].min_items =>
-                {
-                    drawing.patch.push(Operation::remove(path(&self.frames, kept)));
-                }
-                _ => drawing.freeze(),
+        }
+        match frames.last() {
+            Some(list)
+                if list.value.is_array()
+                    && kept(list) >= component.shapes[list.shape].min_items =>
+            {
+                self.patch.push(Operation::remove(path(frames, kept)));
             }
+            _ => self.freeze(),
         }
     }
 
-    /// The event for all that can be shown and has not been.
-    pub(super) fn draw(&mut self, id: &MessageId) -> Option<Event> {
-        let mut drawing = self.drawing.take()?;
-        let name = &self.component.name;
-        let event = match self.reveal(&mut drawing) {
-            Some(root) => Some(streaming(Event::activity_snapshot(id, name, root))),
-            None if drawing.patch.is_empty() => None,
-            None => Some(Event::activity_delta(id, name, std::mem::take(&mut drawing.patch))),
-        };
-        self.drawing = Some(drawing);
-        event
+    /// The event that brings the client up to date, if anything new can be shown.
+    pub fn draw(&mut self, open: Open<'_>, id: &MessageId) -> Option<Event> {
+        let name = &open.component.name;
+        match open.reveal(self) {
+            Some(root) => {
+                Some(Event::activity_snapshot(id, name, root).with_metadata(STATUS_KEY, STREAMING))
+            }
+            None if self.patch.is_empty() => None,
+            None => Some(Event::activity_delta(id, name, std::mem::take(&mut self.patch))),
+        }
     }
+}
 
+impl Open<'_> {
     /// Draws the open values that have come to pass their schemas. The root is returned instead.
     fn reveal(&self, drawing: &mut Drawing) -> Option<Value> {
         if drawing.is_frozen {

@@ -3,19 +3,23 @@
 mod draft;
 mod drawing;
 mod finder;
+mod frame;
 mod readable;
 mod reader;
+mod reasons;
 
 use std::fmt;
 
-use agui_core::compact::{STATUS_KEY, STREAMING};
+use agui_core::compact::STATUS_KEY;
 use agui_core::event::TextMessageStart;
 use agui_core::message::Role;
 use agui_core::{Event, MessageId, strip_controls};
 use serde_json::{Value, json};
 
 use self::finder::Finder;
-use self::reader::Reader;
+use self::reader::{Reader, is_blank};
+pub use self::reasons::Reason;
+use self::reasons::Reasons;
 use crate::json::lexer::Fault;
 use crate::registry::Registry;
 
@@ -62,42 +66,6 @@ pub struct Rendered {
     pub text: Option<String>,
     /// Why it is not `Valid`, for a log or for asking the model again. At most 50, and the last step down.
     pub reasons: Vec<Reason>,
-}
-
-/// One thing that was wrong with an output.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Reason {
-    /// A JSON pointer into the output as the model wrote it; empty for the whole.
-    pub path: String,
-    /// What was wrong, and what was done about it.
-    pub message: String,
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if !self.path.is_empty() {
-            write!(f, "{}: ", self.path.escape_debug())?;
-        }
-        f.write_str(&self.message)
-    }
-}
-
-#[derive(Debug, Default)]
-struct Reasons(Vec<Reason>);
-
-impl Reasons {
-    fn add(&mut self, path: impl FnOnce() -> String, message: impl fmt::Display) {
-        if self.0.len() < 50 {
-            self.add_last(path(), message);
-        }
-    }
-
-    fn add_last(&mut self, path: String, message: impl fmt::Display) {
-        let mut message = message.to_string();
-        message.truncate(message.floor_char_boundary(400));
-        self.0.push(Reason { path, message });
-    }
 }
 
 /// Reads one output of a model, delta by delta, and gives the events that draw it.
@@ -268,13 +236,4 @@ fn last_events(
         }
     };
     vec![event.with_metadata(STATUS_KEY, rendered.level.as_str())]
-}
-
-fn streaming(event: Event) -> Event {
-    event.with_metadata(STATUS_KEY, STREAMING)
-}
-
-/// By JSON's idea of white space.
-fn is_blank(text: &str) -> bool {
-    text.bytes().all(|byte| matches!(byte, b' ' | b'\n' | b'\r' | b'\t'))
 }

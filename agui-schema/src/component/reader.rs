@@ -6,7 +6,8 @@ use agui_core::JsonNesting;
 use serde_json::Value;
 
 use super::draft::{Draft, Suspect};
-use super::{Reasons, is_blank, readable};
+use super::readable;
+use super::reasons::Reasons;
 use crate::json::lexer::{Fault, Lexer, Token};
 use crate::limits::Limits;
 use crate::registry::{Component, Registry};
@@ -190,4 +191,9 @@ fn weight(value: &Value) -> usize {
         Value::Null => 0,
         Value::Bool(_) | Value::Number(_) => value.to_string().len(),
     }
+}
+
+/// By JSON's idea of white space.
+pub(super) fn is_blank(text: &str) -> bool {
+    text.bytes().all(|byte| matches!(byte, b' ' | b'\n' | b'\r' | b'\t'))
 }

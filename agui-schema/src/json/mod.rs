@@ -7,5 +7,4 @@ mod pointer;
 
 pub use self::arguments::ToolArguments;
 pub use self::partial::{CompleteJson, JsonChange, JsonError, JsonPath, PartialJson};
-
 pub(crate) use self::pointer::push_key;

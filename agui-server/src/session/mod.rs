@@ -18,6 +18,5 @@ pub(crate) use self::runs::Registration;
 pub use self::runs::Runs;
 pub(crate) use self::settings::{Settings, schedulable};
 pub(crate) use self::shared::{Session, Taken};
-pub(crate) use self::state::State;
 #[cfg(feature = "schema")]
-pub(crate) use self::state::Unfinished;
+pub(crate) use self::state::{State, Unfinished};

@@ -10,8 +10,7 @@ use anyhow::Result;
 
 use crate::command::arguments::Wire;
 use crate::command::format::{Format, Recording};
-use crate::command::source::BadInput;
-use crate::command::source::Source;
+use crate::command::source::{BadInput, Source};
 use crate::command::terminal;
 
 /// Translate a stream, writing each event as soon as it is read.

@@ -1,10 +1,10 @@
 //! What a recording speaks, and its way into a consumer.
 
-use crate::container::Container;
 use agui_adapters::{Adapter, ErrorKind};
 use agui_core::{Consumer, Ending, Event, Producer, Report, Rule, RunInput, Violation};
 
 use crate::command::terminal;
+use crate::container::Container;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {

@@ -3,13 +3,12 @@
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
-use crate::http_head::HttpHead;
 use agui_sse::FrameDecoder;
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::command::source::BadInput;
-use crate::command::source::Source;
+use crate::command::source::{BadInput, Source};
+use crate::http_head::HttpHead;
 
 /// Print a JSON line for each event that a browser's EventSource would dispatch.
 #[derive(clap::Args)]

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use crate::container::Container;
 use agui_core::{Limits, RunInput};
 use agui_server::{AgentError, Endpoint, Run};
 use anyhow::{Context, Result};
@@ -18,8 +17,8 @@ use tower_http::cors::CorsLayer;
 
 use crate::command::arguments::Wire;
 use crate::command::faults::{Faults, frame};
-use crate::command::source::BadInput;
-use crate::command::source::Source;
+use crate::command::source::{BadInput, Source};
+use crate::container::Container;
 
 /// Serve a scripted agent on loopback, for front-end work. It prints its URL first.
 ///

@@ -19,10 +19,10 @@ mod terminal;
 use std::io;
 use std::process::ExitCode;
 
-use crate::cases::{FramingCase, ProtocolCase};
 use clap::Parser;
 
 use self::source::BadInput;
+use crate::cases::{FramingCase, ProtocolCase};
 
 /// Inspect and test AG-UI streams.
 ///

@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use super::Findings;
+use super::findings::Findings;
 use crate::conversation::Conversation;
 use crate::order::{RunState, agree};
 use crate::types::{Event, MessageId, RunInput};

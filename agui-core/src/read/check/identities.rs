@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::Findings;
+use super::findings::Findings;
 use crate::rules::{Rule, clip};
 use crate::types::event::EntityKind;
 use crate::types::{Event, Message, MessageId, ToolCallId};

@@ -1,12 +1,14 @@
 //! Judges a producer: every fault of a stream, and each only once.
 
 mod documents;
+mod findings;
 mod identities;
 mod order;
 mod requirements;
 mod text;
 
 use self::documents::Documents;
+use self::findings::Findings;
 use self::identities::Identities;
 use self::order::Order;
 use self::requirements::Requirements;
@@ -50,30 +52,6 @@ struct Judge {
     identities: Identities,
     documents: Documents,
     findings: Findings,
-}
-
-#[derive(Debug, Default)]
-struct Findings {
-    list: Vec<Violation>,
-    /// The index of the event that is being judged.
-    index: u64,
-}
-
-impl Findings {
-    fn push(&mut self, violation: Violation) {
-        let index = violation.event().unwrap_or(self.index);
-        self.list.push(violation.at_event(index));
-    }
-
-    fn add(&mut self, rule: Rule, pointer: &str, message: impl std::fmt::Display) {
-        self.push(Violation::new(rule, pointer, message));
-    }
-
-    fn note(&mut self, result: Result<(), Violation>) {
-        if let Err(violation) = result {
-            self.push(violation);
-        }
-    }
 }
 
 impl Checker {

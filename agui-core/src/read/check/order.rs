@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::Findings;
+use super::findings::Findings;
 use crate::order::{Item, Kind, Phase, RunState};
 use crate::rules::{Rule, Violation};
 use crate::types::Event;

@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use super::Findings;
+use super::findings::Findings;
 use crate::order::{Calls, check_ids, check_interrupts};
 use crate::rules::{Rule, clip, version};
 use crate::types::event::{RunFinished, RunStarted};

@@ -1,6 +1,6 @@
 //! What is legal in text, and still spoils it for the reader.
 
-use super::Findings;
+use super::findings::Findings;
 use crate::rules::Rule;
 use crate::types::Event;
 

@@ -4,7 +4,6 @@ use std::io::{self, IsTerminal, Write};
 use std::pin::pin;
 use std::time::Duration;
 
-use crate::check::StreamChecker;
 use agui_core::Rule;
 use anyhow::{Context, Result, bail};
 use flate2::write::MultiGzDecoder;
@@ -14,8 +13,9 @@ use reqwest::header::{
 use reqwest::{Response, redirect};
 use tokio::time::{Instant, interval_at, sleep_until};
 
-use super::Options;
+use super::options::Options;
 use super::timing::Arrival;
+use crate::check::StreamChecker;
 use crate::command::source::BadInput;
 
 /// How long a body may stay open after its run.

@@ -3,8 +3,6 @@
 use std::fs::File;
 use std::io::{self, Write};
 
-use crate::check::{Finding, StreamChecker};
-use crate::container::Container;
 use agui_core::input::Resume;
 use agui_core::{Checker, Consumer, Ending, Limits, Rule, RunInput};
 use anyhow::{Context, Result};
@@ -12,10 +10,14 @@ use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
+use super::checked::Checked;
 use super::exchange::{Exchange, Server, Watch, clear_progress};
-use super::{Checked, Options, timing};
+use super::options::Options;
+use super::timing;
+use crate::check::{Finding, StreamChecker};
 use crate::command::arguments::Wire;
 use crate::command::source::read_text;
+use crate::container::Container;
 
 const PROMPT: &str = "Count from one to twenty in words, then greet me in Chinese, with an emoji.";
 

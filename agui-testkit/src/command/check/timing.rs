@@ -3,10 +3,10 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::check::StreamChecker;
 use agui_core::Rule;
 
-use super::Options;
+use super::options::Options;
+use crate::check::StreamChecker;
 
 /// Events that are closer than this left the server together.
 const TOGETHER: Duration = Duration::from_millis(4);

@@ -1,6 +1,5 @@
 //! What differs between testing a client and testing a parser.
 
-use crate::cases::{FramingCase, ProtocolCase};
 use agui_core::{Limits, Message, RunInput};
 use axum::http::header::{ACCEPT, CONTENT_TYPE};
 use serde::Serialize;
@@ -8,6 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::server::Request;
+use crate::cases::{FramingCase, ProtocolCase};
 
 pub trait Case: Serialize + DeserializeOwned {
     const SUITE: &str;
