@@ -203,7 +203,7 @@ impl Conversation {
     }
 
     /// Applies one event. One that cannot be applied changes nothing and gives a warning.
-    #[inline]
+    #[inline(always)]
     pub fn apply(&mut self, event: &Event) -> Applied {
         let mut warning = None;
         self.progress.observe(event);

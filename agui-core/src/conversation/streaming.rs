@@ -62,7 +62,7 @@ impl Conversation {
         Ok(change)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn append_text(
         &mut self,
         kind: Kind,

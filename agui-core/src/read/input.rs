@@ -58,10 +58,7 @@ impl Input {
         }
         match &mut self.compact {
             None => self.events.push(json),
-            Some(compact) => {
-                compact.payloads.push(json);
-                compact.translate_into(&mut self.events.queue);
-            }
+            Some(compact) => compact.push_json(json, &mut self.events.queue),
         }
     }
 
@@ -113,6 +110,11 @@ impl Input {
 }
 
 impl CompactInput {
+    #[inline(never)]
+    fn push_json(&mut self, json: &str, out: &mut Queue<Event>) {
+        self.payloads.push(json);
+        self.translate_into(out);
+    }
     /// Each AG-UI event and violation keeps the index of the payload that it came from.
     fn translate_into(&mut self, out: &mut Queue<Event>) {
         let decoded = &mut self.payloads.queue;

@@ -136,7 +136,7 @@ impl<'a> Frames<'a> {
         if self.text.is_empty() { self.bytes } else { self.text.as_bytes() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn read_frame(&mut self) -> Result<Option<Frame<'_>>, FrameTooLarge> {
         while !self.rest().is_empty() {
             if self.state.is_idle_at(self.rest()) {
