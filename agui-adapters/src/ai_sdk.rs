@@ -128,7 +128,7 @@ impl AiSdk {
                 let mut content: Metadata = serde_json::from_value(rare_members()?)?;
                 content.remove("providerMetadata");
                 let id: MessageId = out.run().new_id();
-                Ok(out.run().send(Event::activity_snapshot(id, kind, Value::from(content)))?)
+                Ok(out.run().send(Event::activity_snapshot(id, kind, content))?)
             }
             kind if let Some(name) = kind.strip_prefix("data-") => {
                 self.draw(out, name, rare_members()?)

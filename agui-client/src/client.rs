@@ -15,7 +15,7 @@ use crate::remote::{Remote, http_builder};
 use crate::transport::websocket;
 use crate::transport::{Started, http, resumable};
 
-/// An agent's endpoint. Clones share their connections.
+/// An agent's endpoint. Clones share their HTTP connections.
 ///
 /// ```
 /// let client = agui_client::Client::new("https://example.com/agent")?
@@ -73,11 +73,6 @@ impl Client {
         let mut value = HeaderValue::try_from(value).map_err(|_| invalid())?;
         value.set_sensitive(true);
         self.remote.headers.insert(HeaderName::try_from(name).map_err(|_| invalid())?, value);
-        // An open socket has the old headers.
-        #[cfg(feature = "websocket")]
-        if let Some(sockets) = &mut self.sockets {
-            *sockets = websocket::Idle::default();
-        }
         Ok(self)
     }
 
@@ -101,7 +96,7 @@ impl Client {
         self
     }
 
-    /// Runs over a WebSocket to the same URL, and keeps it for the next run.
+    /// Runs over a WebSocket to the same URL, which each thread keeps for its next run.
     #[cfg(feature = "websocket")]
     pub fn websocket(mut self) -> Self {
         self.sockets = Some(Default::default());
@@ -118,6 +113,16 @@ impl Client {
     pub fn limits(mut self, limits: Limits) -> Self {
         self.remote.limits = limits;
         self
+    }
+
+    /// A copy for one thread. The server takes a socket's next run only when the last is saved, so a
+    /// thread that keeps its own socket finds its last turn saved, and waits for no other thread's.
+    pub(crate) fn for_thread(&self) -> Self {
+        Self {
+            #[cfg(feature = "websocket")]
+            sockets: self.sockets.as_ref().map(|_| websocket::Idle::default()),
+            ..self.clone()
+        }
     }
 
     /// Fails if two settings cannot work together.

@@ -67,9 +67,9 @@ fn compact_request(input: &RunInput) -> Result<compact::Request, Error> {
         return Err(Error::NotCompact);
     }
     let mut request = compact::Request::new(text);
-    match &input.forwarded_props {
+    match input.forwarded_props.as_deref() {
         Some(Value::Object(members)) if !members.contains_key("message") => {
-            request.extra.clone_from(members)
+            request.extra = members.clone().into();
         }
         Some(_) => return Err(Error::NotCompact),
         None => {}

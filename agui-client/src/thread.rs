@@ -5,10 +5,9 @@ use agui_core::input::{Context, Resume, Tool};
 use agui_core::message::{ToolCall, ToolMessage};
 use agui_core::outcome::Interrupt;
 use agui_core::{
-    Consumer, Conversation, Ending, Message, MessageId, Report, RunId, RunInput, ThreadId,
-    ToolCallId,
+    Consumer, Conversation, Ending, Json, Message, MessageId, Metadata, Report, RunId, RunInput,
+    ThreadId, ToolCallId,
 };
-use serde_json::Value;
 
 use crate::client::Client;
 use crate::connection::Connection;
@@ -52,7 +51,7 @@ impl Client {
     /// Takes up a conversation from the input of its next run, such as one that
     /// [`Thread::to_input`] gave or that a gateway received.
     pub fn thread_from(&self, input: RunInput) -> Thread {
-        Thread::new(self.clone(), input)
+        Thread::new(self.for_thread(), input)
     }
 }
 
@@ -75,7 +74,7 @@ impl Thread {
     /// Sets application data that reaches the agent untouched. In the compact dialect, the members
     /// of an object join the request's body.
     #[must_use]
-    pub fn with_forwarded_props(mut self, props: impl Into<Value>) -> Self {
+    pub fn with_forwarded_props(mut self, props: impl Into<Json>) -> Self {
         self.next = self.next.forwarded_props(props);
         self
     }
@@ -147,7 +146,7 @@ impl Thread {
         let mut input = self.next.clone();
         (input.messages, input.state, input.protocol_version) = (messages, state, protocol_version);
         // Producers from before 1.0 require it.
-        input.forwarded_props.get_or_insert_with(|| Value::Object(Default::default()));
+        input.forwarded_props.get_or_insert_with(|| Metadata::new().into());
         input
     }
 }

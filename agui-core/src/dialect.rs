@@ -37,7 +37,8 @@ pub trait Dialect: Debug + Send + Sync {
 
 /// Turns the events of one valid stream into the payloads of a [`Dialect`].
 pub trait Translator: Debug + Send {
-    /// Calls `emit` with each payload that `event` gives, which may be none or several.
+    /// Calls `emit` with each payload that `event` gives, which may be none or several. A server
+    /// calls this under the run's lock, so it must not block.
     fn translate(&mut self, event: &Event, emit: &mut dyn FnMut(&dyn ToJson));
 }
 
@@ -84,7 +85,7 @@ impl Dialect for Compact {
         let mut input =
             RunInput::new(new_id(), new_id(), [Message::user(new_id(), request.message)]);
         if !request.extra.is_empty() {
-            input.forwarded_props = Some(request.extra.into());
+            input.forwarded_props = Some(request.extra.as_json().clone());
         }
         Ok((input, Vec::new()))
     }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use agui_benches::jobs::{CODEC, adapt, partial, serve};
+use agui_benches::jobs::{CODEC, adapt, cpu, partial, request, serve, state};
 use agui_benches::race::{Contestant, race};
 use agui_benches::workload::{Cut, Workload};
 use clap::Parser;
@@ -104,6 +104,9 @@ fn main() -> ExitCode {
             );
         }
     }
+    if options.files.is_empty() {
+        all_agree &= options.report_servers();
+    }
     if all_agree { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
@@ -121,6 +124,44 @@ struct Row<'a> {
 impl Options {
     fn wants(&self, job: &str) -> bool {
         is_among(&self.jobs, job)
+    }
+
+    /// The jobs on requests, on state and on a server's CPU time. Returns whether all agreed.
+    fn report_servers(&self) -> bool {
+        let row = |job, workload, events| Row { job, workload, cut: Cut::Event, events };
+        let (body, mut all_agree) = (request::body(), true);
+        if self.wants("request") {
+            all_agree &=
+                self.report(&row("request", "history-100KB", 1), request::contestants(&body));
+        }
+        if self.wants("respond") {
+            for (workload, has_hook) in [("history-100KB", false), ("history-100KB-hook", true)] {
+                all_agree &= self.report(
+                    &row("respond", workload, cpu::REQUESTS),
+                    cpu::requests(&body, has_hook),
+                );
+            }
+        }
+        if self.wants("paced") {
+            let (streams, tokens) = if self.bench { (500, 100) } else { (1, 3) };
+            all_agree &= self
+                .report(&row("paced", "500-at-50", streams * tokens), cpu::paced(streams, tokens));
+        }
+        if self.wants("state") {
+            for way in state::WAYS {
+                for (name, size) in [("1KB", 1000), ("100KB", 100_000)] {
+                    let workload = format!("{way}-{name}");
+                    let row = Row {
+                        job: "state",
+                        workload: &workload,
+                        cut: Cut::Event,
+                        events: state::UPDATES,
+                    };
+                    all_agree &= self.report(&row, state::contestants(way, size));
+                }
+            }
+        }
+        all_agree
     }
 
     /// Returns whether all gave our answer. One that did not is named, and not timed.
@@ -150,7 +191,7 @@ impl Options {
             } else {
                 let ratio = peer_ns / ours_ns;
                 println!(
-                    "{job:8}{workload:18} {cut:>6}{ours_ns:9.1} ns  {peer:19}{peer_ns:9.1} ns{ratio:7.2}×"
+                    "{job:8}{workload:22} {cut:>6}{ours_ns:9.1} ns  {peer:21}{peer_ns:9.1} ns{ratio:7.2}×"
                 );
             }
         }

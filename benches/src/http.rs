@@ -1,7 +1,10 @@
 //! A server on loopback, and a client that costs as little as it can, so that the server is what gets measured.
 
 use std::net::SocketAddr;
+use std::time::Duration;
 
+use bytes::Bytes;
+use rustix::time::{ClockId, clock_gettime};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::runtime::{Builder, Runtime};
@@ -14,18 +17,26 @@ pub const INPUT: &str = r#"{"threadId":"t","runId":"r","messages":[{"id":"u","ro
 pub struct Server {
     client: Runtime,
     address: SocketAddr,
-    _runtime: Runtime,
+    runtime: Runtime,
 }
 
 impl Server {
     /// Serves `app` until this is dropped.
     pub fn start(app: axum::Router) -> Self {
+        Self::start_with(async || {
+            let listener = agui_server::listen("127.0.0.1:0").await.unwrap();
+            let address = listener.local_addr().unwrap();
+            tokio::spawn(axum::serve(listener, app).into_future());
+            address
+        })
+    }
+
+    /// `serve` spawns the server, and returns its address.
+    pub fn start_with(serve: impl AsyncFnOnce() -> SocketAddr) -> Self {
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
-        let listener = runtime.block_on(agui_server::listen("127.0.0.1:0")).unwrap();
-        let address = listener.local_addr().unwrap();
-        runtime.spawn(axum::serve(listener, app).into_future());
+        let address = runtime.block_on(serve());
         let client = Builder::new_current_thread().enable_all().build().unwrap();
-        Self { client, address, _runtime: runtime }
+        Self { client, address, runtime }
     }
 
     /// Runs a client on the benchmark's thread.
@@ -33,10 +44,29 @@ impl Server {
         self.client.block_on(client)
     }
 
+    /// Posts `body` through a real client, and returns the whole response.
+    pub async fn fetch(&self, client: &reqwest::Client, body: Bytes) -> Bytes {
+        let request = client
+            .post(format!("http://{}/", self.address))
+            .header("content-type", "application/json");
+        request.body(body).send().await.unwrap().bytes().await.unwrap()
+    }
+
+    /// The CPU time that its thread has used, in the kernel too.
+    pub fn cpu_time(&self) -> Duration {
+        let read = self.runtime.spawn(async { clock_gettime(ClockId::ThreadCPUTime) });
+        self.block_on(read).unwrap().try_into().unwrap()
+    }
+
     /// Where it listens.
     pub fn address(&self) -> SocketAddr {
         self.address
     }
+}
+
+/// A client for [`Server::fetch`].
+pub fn client() -> reqwest::Client {
+    reqwest::Client::builder().no_proxy().build().unwrap()
 }
 
 /// Posts [`INPUT`] on a new connection, which the server closes after its response.

@@ -50,6 +50,7 @@ pub struct Contestant<'a> {
     /// Its crate's name.
     pub name: &'static str,
     run: Run<'a>,
+    clock: Box<dyn Fn() -> Duration + 'a>,
 }
 
 impl std::fmt::Debug for Contestant<'_> {
@@ -61,7 +62,15 @@ impl std::fmt::Debug for Contestant<'_> {
 impl<'a> Contestant<'a> {
     /// `run` does the whole job once, set-up included.
     pub fn new(name: &'static str, run: impl FnMut(&mut Answer) + 'a) -> Self {
-        Self { name, run: Box::new(run) }
+        let start = Instant::now();
+        Self { name, run: Box::new(run), clock: Box::new(move || start.elapsed()) }
+    }
+
+    /// Times it by another clock than the wall's, such as a server's CPU time.
+    #[must_use]
+    pub fn timed_by(mut self, clock: impl Fn() -> Duration + 'a) -> Self {
+        self.clock = Box::new(clock);
+        self
     }
 
     /// Does the job once, and counts its results.
@@ -79,11 +88,11 @@ impl<'a> Contestant<'a> {
     }
 
     fn time(&mut self, repeats: u32) -> Duration {
-        let start = Instant::now();
+        let start = (self.clock)();
         for _ in 0..repeats {
             black_box(self.run());
         }
-        start.elapsed() / repeats
+        ((self.clock)() - start) / repeats
     }
 }
 

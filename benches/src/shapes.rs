@@ -33,6 +33,18 @@ fn answer(deltas: impl Iterator<Item = String>) -> String {
     run(&frames([start()].into_iter().chain(deltas).chain([Event::text_message_end(ID)])))
 }
 
+/// Messages that are all open at once, with their deltas in random order.
+fn interleaved(count: usize, rng: &mut Rng) -> String {
+    let ids =
+        Vec::from_iter((0..count).map(|_| format!("{}{:012x}", &ID[..24], rng.u64(..1 << 48))));
+    let mut events = Vec::from_iter(ids.iter().map(Event::text_message_start));
+    for _ in 0..10_000 {
+        events.push(Event::text_message_content(&ids[rng.usize(..count)], word(rng)));
+    }
+    events.extend(ids.iter().map(Event::text_message_end));
+    run(&frames(events))
+}
+
 pub(crate) fn word(rng: &mut Rng) -> String {
     std::iter::once(' ').chain((0..rng.usize(1..9)).map(|_| rng.lowercase())).collect()
 }
@@ -109,6 +121,12 @@ pub fn all() -> Vec<Workload> {
         ])
     };
     let turns = run(&String::from_iter((0..300).map(turn)));
+    let numbered =
+        (0..3000).map(|seq| Event::text_message_content(ID, word(rng)).with_metadata("seq", seq));
+    let numbered =
+        run(&frames([start()].into_iter().chain(numbered).chain([Event::text_message_end(ID)])));
+    let snapshots = (0..100).map(|_| Event::state_snapshot(json!({"rows": rows(60, rng)})));
+    let snapshots = run(&frames(snapshots));
     let shapes = [
         ("raw-events", raw),
         ("chinese", chinese),
@@ -124,6 +142,10 @@ pub fn all() -> Vec<Workload> {
         ("short-turns", turns),
         ("comments", run(&": keep-alive\n\n".repeat(3000))),
         ("crlf", words.replace('\n', "\r\n")),
+        ("metadata", numbered),
+        ("interleaved-16", interleaved(16, rng)),
+        ("interleaved-256", interleaved(256, rng)),
+        ("snapshots-4KB", snapshots),
     ];
     shapes.map(|(name, body)| Workload { name: name.into(), body: body.into() }).into()
 }

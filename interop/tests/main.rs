@@ -5,6 +5,7 @@ mod conformance;
 mod differential;
 mod gateway;
 mod limits;
+mod memory;
 mod nginx;
 mod official_client;
 mod pydantic_ai;

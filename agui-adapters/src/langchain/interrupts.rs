@@ -28,8 +28,9 @@ pub(super) fn collect(out: &mut Output, update: &Value, interrupts: &mut Vec<Int
         let message =
             [found, &found["repr"], value, &value["message"]].into_iter().find_map(Value::as_str);
         interrupt.message = message.map(|message| strip_controls(message).into());
-        interrupt.response_schema =
-            Some(&found["response_schema"]).filter(|schema| schema.is_object()).cloned();
+        interrupt.response_schema = Some(&found["response_schema"])
+            .filter(|schema| schema.is_object())
+            .map(|schema| schema.clone().into());
         interrupt.metadata =
             (!value.is_null()).then(|| Metadata::from_iter([("value".into(), value.clone())]));
         let is_same = |known: &Interrupt| {

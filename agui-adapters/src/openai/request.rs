@@ -3,7 +3,7 @@
 use agui_core::content::{Content, MediaSource, Part};
 use agui_core::input::Tool;
 use agui_core::message::ToolCall;
-use agui_core::{Message, MessageId, RunInput};
+use agui_core::{Json, Message, MessageId, RunInput};
 use foldhash::HashMap;
 use serde_json::{Value, json};
 
@@ -122,7 +122,7 @@ fn history(messages: &[Message], wants_reasoning: bool) -> Result<Vec<Value>, Un
 
 fn tool(tool: &Tool) -> Value {
     let no_parameters = || json!({ "type": "object", "properties": {} });
-    let parameters = tool.parameters.clone().unwrap_or_else(no_parameters);
+    let parameters = tool.parameters.as_ref().map_or_else(no_parameters, Json::to_value);
     let function =
         json!({ "name": tool.name, "description": tool.description, "parameters": parameters });
     json!({ "type": "function", "function": function })

@@ -1,10 +1,10 @@
 //! From the compact dialect to AG-UI.
 
 use foldhash::HashSet;
-use serde_json::{Map, Value};
+use serde_json::Map;
 
 use super::types::{ComponentRender, Event, FinishReason, STATUS_KEY, ToolEnd};
-use crate::json::{Gauge, Wire};
+use crate::json::{Gauge, Json, Wire};
 use crate::rules::{Limits, Rule, Violation};
 use crate::types::event::RunError;
 use crate::types::outcome::{FINISH_REASON_KEY, Interrupt};
@@ -52,7 +52,7 @@ impl Reader {
     /// one after `error`.
     pub fn push(&mut self, event: Event) -> Result<(), Violation> {
         // The limits apply to the translation, and here only the schema counts.
-        event.check(&mut Gauge { max_depth: usize::MAX, size_bound: 0 })?;
+        event.check(&mut Gauge::new(usize::MAX))?;
         let run = &mut self.producer;
         match event {
             Event::Error(error) => {
@@ -156,9 +156,7 @@ impl Reader {
     }
 }
 
-fn into_text(value: Value) -> String {
-    match value {
-        Value::String(text) => text,
-        other => other.to_string(),
-    }
+fn into_text(value: Json) -> String {
+    let json = value.text();
+    if json.starts_with('"') { value.parse().unwrap_or_default() } else { json.into_owned() }
 }

@@ -1,8 +1,6 @@
 //! The request and the events of the compact dialect.
 
-use std::sync::Arc;
-
-use serde_json::Value;
+use crate::json::Json;
 
 use crate::json::{Constraint, open_set, read_request, record, tagged, to_json};
 use crate::rules::{Limits, Violation};
@@ -62,9 +60,9 @@ record! {
             /// The call; absent means the oldest open call of this tool.
             id: ToolCallId = "id",
             /// Its arguments. A string stands for arguments that are not JSON.
-            args: Value = "args",
+            args: Json = "args",
             /// What it returned.
-            result: Value = "result",
+            result: Json = "result",
         }
     }
 
@@ -72,7 +70,7 @@ record! {
     pub struct ComponentRender: Event::component_render {
         required {
             /// An object whose own `type` says which component it is.
-            component: Arc<Value> = "component" where COMPONENT,
+            component: Json = "component" where COMPONENT,
         }
         optional {
             /// A component with the same id is replaced.
@@ -160,7 +158,7 @@ open_set! {
     }
 }
 
-const COMPONENT: Constraint<Value> = Constraint {
+const COMPONENT: Constraint<Json> = Constraint {
     holds: |component| component["type"].is_string(),
     expected: "an object with a string `type`",
     keywords: r#"{"type": "object", "properties": {"type": {"type": "string"}}, "required": ["type"]}"#,

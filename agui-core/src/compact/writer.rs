@@ -1,17 +1,15 @@
 //! From AG-UI to the compact dialect.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use serde_json::Value;
 
 use super::types::{
     ComponentRender, Error, Event, FinishReason, Interrupt, STATUS_KEY, STREAMING, TextDelta,
     ToolEnd, ToolStart,
 };
 use crate::conversation::{Change, Conversation};
-use crate::json::{Gauge, Plain, Wire, written_len};
+use crate::json::{Json, written_len};
 use crate::rules::Limits;
 use crate::types::content::Content;
 use crate::types::event::RunFinished;
@@ -145,7 +143,7 @@ impl Writer {
         let Message::Activity(activity) = &self.activities.messages()[message] else { return };
         let mut component = activity.content.clone();
         if component.is_object() && !component["type"].is_string() {
-            Arc::make_mut(&mut component)["type"] = activity.activity_type.as_str().into();
+            component["type"] = activity.activity_type.as_str().into();
         }
         let status: Option<String> = activity
             .metadata
@@ -208,24 +206,26 @@ fn added_len(operation: &Operation) -> usize {
 }
 
 fn tool_end(call: FunctionCall) -> ToolEnd {
-    let args = match call.parse_arguments() {
-        Ok(Plain(args)) => within_depth(args),
+    let is_blank = call.arguments.trim_ascii().is_empty();
+    let args = match if is_blank { "{}" } else { &call.arguments }.parse() {
+        Ok(args) => within_limits(args),
         Err(_) => call.arguments.into(),
     };
     ToolEnd::new(call.name).args(args)
 }
 
-/// The value, or its text if it is nested deeper than a default reader allows.
-fn within_depth(value: Value) -> Value {
-    match value.check(&mut Gauge::new(&Limits::default())) {
-        Ok(()) => value,
-        Err(_) => value.to_string().into(),
+/// The value, or its text if it is deeper or heavier than a default reader allows.
+fn within_limits(value: Json) -> Json {
+    let (size, limits) = (value.size(), Limits::default());
+    if size.depth > limits.depth || size.weight > limits.state_size {
+        return value.to_string().into();
     }
+    value
 }
 
-fn result_value(content: &Content) -> Option<Value> {
+fn result_value(content: &Content) -> Option<Json> {
     match content {
         Content::Text(text) => (!text.is_empty()).then(|| text.as_str().into()),
-        Content::Parts(parts) => Some(within_depth(serde_json::json!(parts))),
+        Content::Parts(parts) => Some(within_limits(Json::from_serialize(parts).ok()?)),
     }
 }

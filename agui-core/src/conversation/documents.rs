@@ -1,19 +1,15 @@
 //! The JSON documents that patches amend: the state, and each activity's content.
 
-use std::sync::Arc;
-
-use serde_json::Value;
-
 use super::{Change, Conversation, merge, unknown_target};
 use crate::rules::Violation;
 use crate::types::event::{ActivityDelta, ActivitySnapshot, MessagesSnapshot, StateDelta};
-use crate::types::{Event, Message, RunInput};
+use crate::types::{Event, Message, Metadata, RunInput};
 
 /// For those who follow the documents and have no use for the other messages.
 impl Conversation {
     /// Takes the state and the activities of a request.
     pub(crate) fn learn_documents(&mut self, input: &RunInput) {
-        self.set_state(input.state.clone().unwrap_or_else(|| Arc::new(serde_json::json!({}))));
+        self.set_state(input.state.clone().unwrap_or_else(|| Metadata::new().as_json().clone()));
         for message in &input.messages {
             if let Message::Activity(activity) = message {
                 let content = activity.content.clone();
@@ -53,17 +49,12 @@ impl Conversation {
                 | Event::MessagesSnapshot(_)
         )
     }
-
-    pub(crate) fn shared_state(&self) -> &Arc<Value> {
-        &self.state
-    }
 }
 
 impl Conversation {
     pub(super) fn patch_state(&mut self, event: &StateDelta) -> Result<Change, Violation> {
-        self.weights
-            .patch(None, &mut self.state, &event.delta, &self.limits)
-            .map_err(|error| error.under("delta"))?;
+        let patched = self.weights.patch(None, &mut self.state, &event.delta, &self.limits);
+        self.budget.take_growth(patched.map_err(|error| error.under("delta"))?);
         Ok(Change::State)
     }
 
@@ -72,12 +63,12 @@ impl Conversation {
         let mut activity = Message::activity(id, &event.activity_type, event.content.clone());
         activity.set_owner(event.subagent_run_id.as_ref());
         let Some((message, known)) = self.history.message_mut(id) else {
-            merge(activity.metadata_mut(), event.metadata.as_deref());
+            merge(activity.metadata_mut(), event.metadata.as_ref());
             return Change::MessageAdded { message: self.history.add(activity) };
         };
         let was_activity = matches!(known, Message::Activity(_));
         if was_activity {
-            merge(known.metadata_mut(), event.metadata.as_deref());
+            merge(known.metadata_mut(), event.metadata.as_ref());
         }
         if event.replace == Some(false) {
             return if was_activity && event.metadata.is_some() {
@@ -89,7 +80,7 @@ impl Conversation {
         *activity.metadata_mut() = if was_activity {
             known.metadata_mut().take()
         } else {
-            event.metadata.as_deref().cloned()
+            event.metadata.as_ref().cloned()
         };
         self.weights.forget(Some(id));
         self.history.replace(message, activity);
@@ -108,12 +99,15 @@ impl Conversation {
         let patched =
             self.weights.patch(Some(id), &mut activity.content, &event.patch, &self.limits);
         match patched.map_err(|error| error.under("patch")) {
-            Ok(()) => activity.activity_type.clone_from(&event.activity_type),
+            Ok(growth) => {
+                self.budget.take_growth(growth);
+                activity.activity_type.clone_from(&event.activity_type);
+            }
             Err(error) if event.metadata.is_none() => return Err(error),
             // The metadata is merged even so.
             Err(error) => *warning = Some(error),
         }
-        merge(&mut activity.metadata, event.metadata.as_deref());
+        merge(&mut activity.metadata, event.metadata.as_ref());
         Ok(Change::MessageUpdated { message })
     }
 }

@@ -1,9 +1,8 @@
 //! How a stream ended.
 
 use std::fmt;
-use std::sync::Arc;
 
-use serde_json::Value;
+use crate::json::Json;
 
 use super::Conversation;
 use crate::rules::Violation;
@@ -19,7 +18,7 @@ pub enum Ending {
     #[non_exhaustive]
     Success {
         /// Its return value.
-        result: Option<Arc<Value>>,
+        result: Option<Json>,
         /// Calls that it left for the application, which must answer them before the next run.
         pending_tool_calls: Vec<ToolCall>,
     },

@@ -1,9 +1,9 @@
 //! The ordered messages, with an index by message id and by tool call id.
 
 use foldhash::{HashMap, HashSet};
-use serde_json::Value;
 
-use super::placement::results_after_calls;
+use super::placement::Moves;
+use super::scope::{Kinds, Scope};
 use crate::types::event::MessagesSnapshot;
 use crate::types::message::{AssistantMessage, ToolCall};
 use crate::types::{Message, MessageId, ToolCallId};
@@ -21,6 +21,7 @@ pub(super) struct History {
     answered: HashSet<ToolCallId>,
     /// The message that was last looked up, which the next delta most likely wants.
     recent: usize,
+    kinds: Kinds,
 }
 
 /// Where a tool call is: the index of its message, and its index among that message's calls.
@@ -33,6 +34,7 @@ pub(super) struct CallPlace {
 impl FromIterator<Message> for History {
     fn from_iter<I: IntoIterator<Item = Message>>(messages: I) -> Self {
         let mut history = Self { messages: messages.into_iter().collect(), ..Self::default() };
+        history.by_id.reserve(history.messages.len());
         for index in 0..history.messages.len() {
             history.index(index);
         }
@@ -92,6 +94,7 @@ impl History {
                 }
             }
         }
+        self.kinds.forget_from(at);
         self.messages.insert(at, message);
         self.recent = self.index(at);
         at
@@ -106,6 +109,9 @@ impl History {
 
     /// Replaces a message by one with the same id and no tool calls.
     pub fn replace(&mut self, index: usize, message: Message) {
+        if self.messages[index].kind() != message.kind() {
+            self.kinds.forget_from(index);
+        }
         for call in std::mem::replace(&mut self.messages[index], message).tool_calls() {
             if self.calls.get(&call.id).is_some_and(|place| place.message == index) {
                 self.calls.remove(&call.id);
@@ -152,25 +158,66 @@ impl History {
 
     /// Known messages keep their places, new ones are appended, and absent ones go. Reasoning and
     /// activities stay if the snapshot has none, since many producers do not track those.
-    pub fn reconcile(&mut self, snapshot: &MessagesSnapshot) {
-        let restated: HashMap<_, _> =
-            snapshot.messages.iter().map(|message| (message.id(), message)).collect();
-        let has_reasoning =
-            snapshot.messages.iter().any(|message| matches!(message, Message::Reasoning(_)));
-        let owns_activity = activity_scope(snapshot);
-        let kept = std::mem::take(&mut self.messages).into_iter().filter_map(|message| {
-            match (restated.get(message.id()), &message) {
-                (Some(&restated), _) => Some(restated.clone()),
-                (None, Message::Reasoning(_)) if !has_reasoning => Some(message),
-                (None, Message::Activity(activity)) if !owns_activity(&activity.activity_type) => {
-                    Some(message)
+    ///
+    /// It returns the ids that have gone. It costs the snapshot, and the messages from the first
+    /// one that goes or moves; those that only stay before that are never visited.
+    pub fn reconcile(&mut self, snapshot: &MessagesSnapshot) -> Vec<MessageId> {
+        let scope = Scope::of(snapshot);
+        self.kinds.catch_up(&self.messages);
+        // A message that the snapshot restates may be of a kind that it does not speak for.
+        let named = snapshot.messages.iter().filter_map(|message| self.find(message.id()));
+        let visited = Vec::from_iter(self.kinds.in_scope(&scope).chain(named));
+        let mut first_gone = self.messages.len();
+        for index in visited {
+            let known = &mut self.messages[index];
+            match scope.restated.get(known.id()) {
+                Some(&restated) if known == restated => {}
+                Some(&restated) => {
+                    if known.kind() != restated.kind() {
+                        self.kinds.forget_from(index);
+                    }
+                    *known = restated.clone();
                 }
-                (None, _) => None,
+                None if scope.drops(known) => first_gone = first_gone.min(index),
+                None => {}
             }
+        }
+
+        let is_new = |message: &&Message| self.find(message.id()).is_none();
+        let new = Vec::from_iter(snapshot.messages.iter().filter(is_new).cloned());
+        let mut gone = Vec::new();
+        self.rewrite_from(first_gone, |messages| {
+            let dropped = messages.extract_if(first_gone.., |message| scope.drops(message));
+            gone.extend(dropped.map(|message| message.id().clone()));
+            messages.extend(new);
         });
-        let new =
-            snapshot.messages.iter().filter(|message| self.find(message.id()).is_none()).cloned();
-        *self = results_after_calls(kept.chain(new).collect()).into_iter().collect();
+        let moves = Moves::find(&self.messages, self.kinds.spoken());
+        if let Some(start) = moves.start() {
+            self.rewrite_from(start, |messages| moves.apply(messages));
+        }
+
+        // New maps, since clearing one costs its capacity.
+        self.calls = HashMap::default();
+        self.answered = HashSet::default();
+        for index in Vec::from_iter(self.kinds.spoken()) {
+            self.index(index);
+        }
+        gone
+    }
+
+    /// Lets `rewrite` change the messages from `start` on, and brings `by_id` and `kinds` up to date.
+    fn rewrite_from(&mut self, start: usize, rewrite: impl FnOnce(&mut Vec<Message>)) {
+        for message in &self.messages[start..] {
+            if self.find(message.id()).is_some_and(|first| first >= start) {
+                self.by_id.remove(message.id());
+            }
+        }
+        rewrite(&mut self.messages);
+        for (index, message) in self.messages.iter().enumerate().skip(start) {
+            self.by_id.entry(message.id().clone()).or_insert(index);
+        }
+        self.kinds.forget_from(start);
+        self.kinds.catch_up(&self.messages);
     }
 
     /// Adds a message to the maps, and returns the index of the first message with the same id.
@@ -208,26 +255,5 @@ impl History {
         let is_in_turn =
             |later: &&Message| matches!(later, Message::Tool(_) | Message::Activity(_));
         caller + 1 + self.messages[caller + 1..].iter().take_while(is_in_turn).count()
-    }
-}
-
-/// Which types of activity a snapshot speaks for. The official client reads that from the metadata.
-fn activity_scope(snapshot: &MessagesSnapshot) -> impl Fn(&str) -> bool {
-    let has_activity =
-        snapshot.messages.iter().any(|message| matches!(message, Message::Activity(_)));
-    let declared = snapshot
-        .metadata
-        .as_ref()
-        .and_then(|metadata| metadata.get("@ag-ui/client")?.get("authoritativeActivityTypes"));
-    let listed: HashSet<_> = declared
-        .and_then(Value::as_array)
-        .into_iter()
-        .flatten()
-        .filter_map(Value::as_str)
-        .collect();
-    move |activity_type| match declared {
-        None => has_activity,
-        Some(Value::Null) => true,
-        Some(_) => listed.contains(activity_type),
     }
 }

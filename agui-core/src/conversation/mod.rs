@@ -1,25 +1,28 @@
 //! The messages and the state that a stream builds.
 
+mod budget;
 mod documents;
 mod ending;
 mod history;
 mod patch;
 mod placement;
 mod progress;
+mod scope;
 mod stand_in;
 mod streaming;
 mod weights;
 
-use std::sync::Arc;
+use serde_json::Value;
 
-use serde_json::{Map, Value};
-
+use self::budget::Budget;
+pub(crate) use self::budget::{added_weight, message_weight};
 pub use self::ending::{Ending, Report};
 use self::history::History;
 pub(crate) use self::progress::ABORTED_KEY;
 use self::progress::Progress;
 pub use self::progress::Status;
 use self::weights::Weights;
+use crate::json::Json;
 use crate::order::Kind;
 use crate::rules::{Limits, PROTOCOL_VERSION, Rule, Violation, clip};
 use crate::types::event::{EntityKind, MessagesSnapshot, ReasoningEncryptedValue};
@@ -49,9 +52,10 @@ use crate::types::{Event, Message, Metadata, RunId, RunInput, ThreadId, ToolCall
 #[derive(Clone, Debug)]
 pub struct Conversation {
     history: History,
-    state: Arc<Value>,
+    state: Json,
     progress: Progress,
     weights: Weights,
+    budget: Budget,
     limits: Limits,
 }
 
@@ -95,9 +99,10 @@ impl Default for Conversation {
     fn default() -> Self {
         Self {
             history: History::default(),
-            state: Arc::new(Value::Object(Map::new())),
+            state: Metadata::new().as_json().clone(),
             progress: Progress::default(),
             weights: Weights::default(),
+            budget: Budget::default(),
             limits: Limits::default(),
         }
     }
@@ -126,10 +131,11 @@ impl Conversation {
         Self::default()
     }
 
-    /// Sets the limits on what patches can do.
+    /// Sets the limits on its size, and on what patches can do.
     #[must_use]
     pub fn with_limits(mut self, limits: Limits) -> Self {
         self.limits = limits;
+        self.budget.recount_next();
         self
     }
 
@@ -150,8 +156,13 @@ impl Conversation {
             .map(|place| &self.messages()[place.message].tool_calls()[place.call])
     }
 
-    /// The shared state.
+    /// The shared state, as a tree.
     pub fn state(&self) -> &Value {
+        &self.state
+    }
+
+    /// The shared state, which is cheap to clone, and to [parse](Json::parse) as a type of your own.
+    pub fn state_json(&self) -> &Json {
         &self.state
     }
 
@@ -168,6 +179,7 @@ impl Conversation {
     /// Appends a message of the application's own, such as the user's next turn. The answer to a
     /// tool call goes next to that call.
     pub fn push(&mut self, message: impl Into<Message>) {
+        self.budget.recount_next();
         self.history.add(message.into());
     }
 
@@ -187,16 +199,17 @@ impl Conversation {
     }
 
     /// Replaces the shared state.
-    pub fn set_state(&mut self, state: impl Into<Arc<Value>>) {
-        self.weights.forget(None);
-        self.state = state.into();
+    pub fn set_state(&mut self, state: impl Into<Json>) {
+        self.budget.recount_next();
+        self.replace_state(state.into());
     }
 
     /// The request for the next run: the state, and the messages other than activities.
     pub fn to_input(&self, thread_id: impl Into<ThreadId>, run_id: impl Into<RunId>) -> RunInput {
         let messages =
             self.messages().iter().filter(|message| !matches!(message, Message::Activity(_)));
-        let messages = placement::results_after_calls(messages.cloned().collect());
+        let mut messages = Vec::from_iter(messages.cloned());
+        placement::Moves::find(&messages, 0..messages.len()).apply(&mut messages);
         RunInput::new(thread_id, run_id, messages)
             .protocol_version(PROTOCOL_VERSION)
             .state(self.state.clone())
@@ -205,6 +218,9 @@ impl Conversation {
     /// Applies one event. One that cannot be applied changes nothing and gives a warning.
     #[inline(always)]
     pub fn apply(&mut self, event: &Event) -> Applied {
+        if let Err(refusal) = self.admit(event) {
+            return Applied { change: Change::None, warning: Some(refusal) };
+        }
         let mut warning = None;
         self.progress.observe(event);
         let result = match event {
@@ -250,7 +266,7 @@ impl Conversation {
             Event::ToolCallResult(result) => Ok(self.answer_call(result)),
             Event::ReasoningEncryptedValue(value) => self.store_encrypted(value),
             Event::StateSnapshot(snapshot) => {
-                self.set_state(snapshot.snapshot.clone());
+                self.replace_state(snapshot.snapshot.clone());
                 Ok(Change::State)
             }
             Event::StateDelta(delta) => self.patch_state(delta),
@@ -274,12 +290,35 @@ impl Conversation {
         }
     }
 
-    fn restate(&mut self, snapshot: &MessagesSnapshot) -> Change {
-        self.history.reconcile(snapshot);
-        for message in &snapshot.messages {
-            self.weights.forget(Some(message.id()));
+    fn replace_state(&mut self, state: Json) {
+        self.weights.forget(None);
+        self.state = state;
+    }
+
+    /// Counts an event against the limit on the conversation's size.
+    #[inline(always)]
+    fn admit(&mut self, event: &Event) -> Result<(), Violation> {
+        self.make_room(added_weight(event), Some(event))
+    }
+
+    /// Fails unless `weight` more is within the limit, once `next` has replaced what it does.
+    #[inline(always)]
+    pub(crate) fn make_room(
+        &mut self,
+        weight: usize,
+        next: Option<&Event>,
+    ) -> Result<(), Violation> {
+        if self.budget.take(weight) {
+            return Ok(());
         }
-        self.weights.keep_activities(|id| self.history.find(id).is_some());
+        self.budget.reset(weight + budget::count(self.messages(), &self.state, next), &self.limits)
+    }
+
+    fn restate(&mut self, snapshot: &MessagesSnapshot) -> Change {
+        let removed = self.history.reconcile(snapshot);
+        for id in snapshot.messages.iter().map(Message::id).chain(&removed) {
+            self.weights.forget(Some(id));
+        }
         Change::Messages
     }
 
@@ -320,6 +359,12 @@ impl Conversation {
         pending
     }
 
+    /// Says how much memory its owner needs for the stream besides, which counts against the limit.
+    #[inline]
+    pub(crate) fn set_outside_weight(&mut self, weight: usize) {
+        self.budget.outside = weight;
+    }
+
     /// Marks what is still streaming as failed, for a stream that was rejected.
     pub(crate) fn fail_all(&mut self) {
         self.progress.cut_all(Status::Error);
@@ -330,11 +375,12 @@ impl Conversation {
     }
 }
 
-/// Merges metadata key by key. The later value wins, and nested objects are not merged.
 #[inline]
 fn merge(target: &mut Option<Metadata>, update: Option<&Metadata>) {
-    if let Some(update) = update {
-        target.get_or_insert_default().extend(update.clone());
+    match (target, update) {
+        (_, None) => {}
+        (Some(known), Some(update)) => known.merge(update),
+        (target, Some(update)) => *target = Some(update.clone()),
     }
 }
 

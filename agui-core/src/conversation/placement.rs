@@ -11,46 +11,65 @@ enum Arrival {
     Stayed,
 }
 
-/// Moves each result that another turn separates from its call to the end of the call's own turn.
-pub(super) fn results_after_calls(messages: Vec<Message>) -> Vec<Message> {
-    // By call id, the messages that made such a call and have no result for it in their own turn.
-    let mut callers = HashMap::<&ToolCallId, Vec<usize>>::default();
-    let mut strays = Vec::new();
-    let mut turn = None;
-    for (index, message) in messages.iter().enumerate() {
-        if starts_turn(message) {
-            turn = Some(index);
-            for call in message.tool_calls() {
-                callers.entry(&call.id).or_default().push(index);
-            }
-        } else if let Message::Tool(result) = message {
-            match callers.get_mut(&result.tool_call_id) {
-                Some(waiting) if turn.is_some() && waiting.last() == turn.as_ref() => {
-                    _ = waiting.pop()
+/// For each result that another turn separates from its call: its index, and the end of the call's
+/// own turn, where it belongs.
+pub(super) struct Moves(Vec<(usize, usize)>);
+
+impl Moves {
+    /// `indexes` are in order, and may leave out reasoning and activities.
+    pub fn find(messages: &[Message], indexes: impl Iterator<Item = usize>) -> Self {
+        // By call id, the messages that made such a call and have no result for it in their own turn.
+        let mut callers = HashMap::<&ToolCallId, Vec<usize>>::default();
+        let mut strays = Vec::new();
+        let mut turn = None;
+        for index in indexes {
+            let message = &messages[index];
+            if starts_turn(message) {
+                turn = Some(index);
+                for call in message.tool_calls() {
+                    callers.entry(&call.id).or_default().push(index);
                 }
-                _ => strays.push((index, &result.tool_call_id)),
+            } else if let Message::Tool(result) = message {
+                match callers.get_mut(&result.tool_call_id) {
+                    Some(waiting) if turn.is_some() && waiting.last() == turn.as_ref() => {
+                        _ = waiting.pop()
+                    }
+                    _ => strays.push((index, &result.tool_call_id)),
+                }
             }
         }
+
+        let mut moves = Vec::new();
+        let mut turn_ends = HashMap::default();
+        for (index, id) in strays {
+            let Some(waiting) = callers.get_mut(id).filter(|waiting| !waiting.is_empty()) else {
+                continue;
+            };
+            // An id may repeat, so a result goes to the nearest call before it, or else to the first.
+            let nearest = waiting.partition_point(|&caller| caller < index).saturating_sub(1);
+            let caller = waiting.remove(nearest);
+            let end = *turn_ends.entry(caller).or_insert_with(|| end_of_results(messages, caller));
+            moves.push((index, end));
+        }
+        Self(moves)
     }
 
-    let mut places: Vec<_> = (0..messages.len()).map(|index| (index, Arrival::Stayed)).collect();
-    let mut turn_ends = HashMap::default();
-    for (index, id) in strays {
-        let Some(waiting) = callers.get_mut(id).filter(|waiting| !waiting.is_empty()) else {
-            continue;
-        };
-        // An id may repeat, so a result goes to the nearest call before it, or else to the first.
-        let nearest = waiting.partition_point(|&caller| caller < index).saturating_sub(1);
-        let caller = waiting.remove(nearest);
-        let end = *turn_ends.entry(caller).or_insert_with(|| end_of_results(&messages, caller));
-        places[index] = (end, Arrival::Moved);
+    /// The first index that changes, if any does.
+    pub fn start(&self) -> Option<usize> {
+        self.0.iter().map(|&(from, to)| from.min(to)).min()
     }
-    if turn_ends.is_empty() {
-        return messages;
+
+    pub fn apply(&self, messages: &mut Vec<Message>) {
+        let Some(start) = self.start() else { return };
+        let mut places =
+            Vec::from_iter((start..messages.len()).map(|index| (index, Arrival::Stayed)));
+        for &(from, to) in &self.0 {
+            places[from - start] = (to, Arrival::Moved);
+        }
+        let mut placed: Vec<_> = places.into_iter().zip(messages.drain(start..)).collect();
+        placed.sort_by_key(|&(place, _)| place);
+        messages.extend(placed.into_iter().map(|(_, message)| message));
     }
-    let mut placed: Vec<_> = places.into_iter().zip(messages).collect();
-    placed.sort_by_key(|&(place, _)| place);
-    placed.into_iter().map(|(_, message)| message).collect()
 }
 
 fn starts_turn(message: &Message) -> bool {

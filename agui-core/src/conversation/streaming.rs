@@ -1,7 +1,6 @@
 //! Text, reasoning and tool calls as they stream into a conversation.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
 use super::progress::Key;
 use super::{Change, Conversation, merge, stand_in, unknown_target};
@@ -68,7 +67,7 @@ impl Conversation {
         kind: Kind,
         id: &MessageId,
         delta: &str,
-        metadata: &Option<Arc<Metadata>>,
+        metadata: &Option<Metadata>,
     ) -> Result<Change, Violation> {
         let (message, target) = self.history.message_mut(id).ok_or_else(|| no_message(id))?;
         if stand_in::is_needed(kind, target) {
@@ -76,7 +75,7 @@ impl Conversation {
         }
         target.text_mut().ok_or_else(|| not_text(id))?.push_str(delta);
         if metadata.is_some() {
-            merge(target.metadata_mut(), metadata.as_deref());
+            merge(target.metadata_mut(), metadata.as_ref());
         }
         Ok(Change::TextAppended { message })
     }
@@ -87,7 +86,7 @@ impl Conversation {
         kind: Kind,
         named: &MessageId,
         delta: &str,
-        metadata: &Option<Arc<Metadata>>,
+        metadata: &Option<Metadata>,
     ) -> Result<Change, Violation> {
         let id = stand_in::id(kind, named);
         match self.message(&id) {
@@ -163,12 +162,12 @@ impl Conversation {
                 // One tool's arguments must never reach another.
                 known.function = FunctionCall::new(name, "");
             }
-            merge(&mut known.metadata, start.metadata.as_deref());
+            merge(&mut known.metadata, start.metadata.as_ref());
             return Change::ToolCallUpdated { message };
         }
 
         let mut call = ToolCall::new(id, FunctionCall::new(name, ""));
-        merge(&mut call.metadata, start.metadata.as_deref());
+        merge(&mut call.metadata, start.metadata.as_ref());
         let mut parent = start.parent_message_id.clone().filter(|id| !id.is_empty());
         if let Some(named) = &parent
             && let Cow::Owned(stand_in) = self.text_target(Kind::Text, named)
@@ -200,7 +199,7 @@ impl Conversation {
     pub(super) fn append_arguments(&mut self, args: &ToolCallArgs) -> Result<Change, Violation> {
         let id = &args.tool_call_id;
         let (message, target) = self.history.call_mut(id).ok_or_else(|| no_call(id))?;
-        merge(&mut target.metadata, args.metadata.as_deref());
+        merge(&mut target.metadata, args.metadata.as_ref());
         if self.progress.take_restated(id) {
             target.function.arguments = args.delta.to_string();
             return Ok(Change::ToolCallUpdated { message });
@@ -213,7 +212,7 @@ impl Conversation {
         let id = &end.tool_call_id;
         self.progress.close_call(id);
         let (message, target) = self.history.call_mut(id).ok_or_else(|| no_call(id))?;
-        merge(&mut target.metadata, end.metadata.as_deref());
+        merge(&mut target.metadata, end.metadata.as_ref());
         Ok(Change::ToolCallUpdated { message })
     }
 
@@ -223,13 +222,13 @@ impl Conversation {
         {
             known.content = result.content.clone();
             known.subagent_run_id = result.subagent_run_id.clone();
-            merge(&mut known.metadata, result.metadata.as_deref());
+            merge(&mut known.metadata, result.metadata.as_ref());
             return Change::MessageUpdated { message };
         }
         let mut message =
             Message::tool(&result.message_id, &result.tool_call_id, result.content.clone());
         message.set_owner(result.subagent_run_id.as_ref());
-        merge(message.metadata_mut(), result.metadata.as_deref());
+        merge(message.metadata_mut(), result.metadata.as_ref());
         Change::MessageAdded { message: self.history.add(message) }
     }
 }

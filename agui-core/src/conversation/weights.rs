@@ -1,11 +1,10 @@
-//! How much memory patches have made the documents take.
-
-use std::sync::Arc;
+//! What is known about the documents that patches have changed.
 
 use foldhash::HashMap;
-use serde_json::Value;
 
-use super::patch::{self, Budget};
+use super::patch::{self, Budget, Depths};
+use crate::json::Json;
+use crate::json::weight::Size;
 use crate::rules::{Limits, Violation};
 use crate::types::MessageId;
 use crate::types::patch::Operation;
@@ -15,41 +14,50 @@ use crate::types::patch::Operation;
 #[derive(Clone, Debug, Default)]
 pub(super) struct Weights {
     /// By activity; `None` is the state.
-    documents: HashMap<Option<MessageId>, usize>,
+    documents: HashMap<Option<MessageId>, (usize, Depths)>,
     total: usize,
 }
 
 impl Weights {
     pub fn forget(&mut self, activity: Option<&MessageId>) {
-        self.total -= self.documents.remove(&activity.cloned()).unwrap_or(0);
+        if let Some((weight, _)) = self.documents.remove(&activity.cloned()) {
+            self.total -= weight;
+        }
     }
 
-    pub fn keep_activities(&mut self, is_kept: impl Fn(&MessageId) -> bool) {
-        self.documents.retain(|activity, _| activity.as_ref().is_none_or(&is_kept));
-        self.total = self.documents.values().sum();
-    }
-
+    /// Returns the weight that the document has gained.
     pub fn patch(
         &mut self,
         activity: Option<&MessageId>,
-        document: &mut Arc<Value>,
+        document: &mut Json,
         patch: &[Operation],
         limits: &Limits,
-    ) -> Result<(), Violation> {
-        let own = self.documents.entry(activity.cloned()).or_insert_with(|| {
-            let weight = patch::weight(document);
-            self.total += weight;
-            weight
+    ) -> Result<usize, Violation> {
+        let mut result = Ok(0);
+        document.edit(|tree| {
+            let (weight, depths) = self.documents.entry(activity.cloned()).or_insert_with(|| {
+                let size = Size::of(tree);
+                self.total += size.weight;
+                (size.weight, Depths::new(size.depth))
+            });
+            let mut budget = Budget {
+                weight: self.total,
+                max_weight: limits.state_size,
+                depths: depths.clone(),
+                max_depth: limits.depth,
+                must_stay_object: activity.is_some(),
+            };
+            match patch::apply(tree, patch, &mut budget) {
+                Ok(()) => {
+                    result = Ok(budget.weight.saturating_sub(self.total));
+                    *weight = *weight + budget.weight - self.total;
+                    *depths = budget.depths;
+                    self.total = budget.weight;
+                }
+                Err(error) => result = Err(error),
+            }
+            Size { weight: *weight, depth: depths.bound() }
         });
-        let mut budget = Budget {
-            weight: self.total,
-            max_weight: limits.state_size,
-            max_depth: limits.depth,
-            must_stay_object: activity.is_some(),
-        };
-        patch::apply(Arc::make_mut(document), patch, &mut budget)?;
-        *own = *own + budget.weight - self.total;
-        self.total = budget.weight;
-        Ok(())
+        result
     }
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::marker::PhantomData;
 
 use serde::de::{DeserializeSeed, Deserializer, Visitor};
 
@@ -40,4 +41,29 @@ impl<'de> Visitor<'de> for Str {
 #[inline(always)]
 pub(crate) fn read_str<'de, D: Deserializer<'de>>(de: D) -> Result<Cow<'de, str>, D::Error> {
     Str.deserialize(de)
+}
+
+/// Reads a string into a `T`, with no `String` in between even if it has escapes.
+#[inline(always)]
+pub(crate) fn read_str_into<'de, T, D>(de: D) -> Result<T, D::Error>
+where
+    T: for<'a> From<&'a str>,
+    D: Deserializer<'de>,
+{
+    struct Convert<T>(PhantomData<T>);
+
+    impl<T: for<'a> From<&'a str>> Visitor<'_> for Convert<T> {
+        type Value = T;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a string")
+        }
+
+        #[inline(always)]
+        fn visit_str<E>(self, text: &str) -> Result<T, E> {
+            Ok(text.into())
+        }
+    }
+
+    de.deserialize_str(Convert(PhantomData))
 }

@@ -1,7 +1,6 @@
 //! What the schema asks of a field beyond its Rust type.
 
-use serde_json::Value;
-
+use super::Json;
 use crate::rules::{Rule, Violation};
 
 pub(crate) struct Constraint<T: ?Sized> {
@@ -23,8 +22,5 @@ impl<T: ?Sized> Constraint<T> {
     }
 }
 
-pub(crate) const OBJECT: Constraint<Value> = Constraint {
-    holds: Value::is_object,
-    expected: "an object",
-    keywords: r#"{"type": "object"}"#,
-};
+pub(crate) const OBJECT: Constraint<Json> =
+    Constraint { holds: Json::is_object, expected: "an object", keywords: r#"{"type": "object"}"# };

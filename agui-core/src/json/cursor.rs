@@ -1,13 +1,15 @@
 //! A serde deserializer for one JSON text, made for events: a few short strings in an object.
 //!
 //! It reads strings and punctuation itself, which is quicker than `serde_json`, and hands that
-//! crate the numbers and whatever is skipped. Its syntax errors say nothing: the caller asks
+//! crate the numbers. Its syntax errors say nothing: the caller asks
 //! `serde_json` what was wrong.
 
-use serde::de::value::Error;
-use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::value::{BorrowedStrDeserializer, Error, MapDeserializer, SeqDeserializer};
+use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
+use super::scan::{Scanned, scan};
 use super::string::{self, Text};
+use super::weight::Size;
 
 pub(crate) struct Cursor<'de, 'a> {
     rest: &'de str,
@@ -68,18 +70,13 @@ impl<'de, 'a> Cursor<'de, 'a> {
         }
     }
 
-    /// The text of the next value.
+    /// Steps over the next value.
     #[inline]
-    fn skip(&mut self) -> Result<&'de str, Error> {
-        let length = if self.peek() == Some(b'"') {
-            string::len(self.rest.as_bytes())
-        } else {
-            let mut values = serde_json::Deserializer::from_str(self.rest).into_iter();
-            values.next().and_then(Result::ok).map(|IgnoredAny| values.byte_offset())
-        };
-        let (value, rest) = self.rest.split_at(length.ok_or_else(syntax)?);
-        self.rest = rest;
-        Ok(value)
+    fn skip(&mut self) -> Result<Scanned<'de>, Error> {
+        self.peek();
+        let scanned = scan(self.rest).ok_or_else(syntax)?;
+        self.rest = &self.rest[scanned.text.len()..];
+        Ok(scanned)
     }
 
     /// Reads a number, `true`, `false` or `null`.
@@ -140,10 +137,14 @@ impl<'de> Deserializer<'de> for &mut Cursor<'de, '_> {
         if self.peek() == Some(b'n') { self.word(visitor) } else { visitor.visit_some(self) }
     }
 
-    /// No protocol type holds bytes, so this is how a reader asks for a value's JSON text.
+    /// No protocol type holds bytes, so this is how [`read_scanned`] asks for a value's text. Serde
+    /// passes only its own types, so the answer is a map from the text to the other facts.
     #[inline]
     fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_borrowed_str(self.skip()?)
+        let Scanned { text, size, has_line_break, has_huge_number } = self.skip()?;
+        let facts = [size.weight, size.depth, has_line_break.into(), has_huge_number.into()];
+        let entry = (BorrowedStrDeserializer::new(text), SeqDeserializer::new(facts.into_iter()));
+        visitor.visit_map(MapDeserializer::new(std::iter::once(entry)))
     }
 
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -214,4 +215,34 @@ impl<'de> SeqAccess<'de> for Items<'_, 'de, '_> {
         }
         seed.deserialize(&mut *self.cursor).map(Some)
     }
+}
+
+/// Reads the next value of a [`Cursor`] as its text.
+#[inline]
+pub(super) fn read_scanned<'de, D: Deserializer<'de>>(de: D) -> Result<Scanned<'de>, D::Error> {
+    struct Entry;
+
+    impl<'de> Visitor<'de> for Entry {
+        type Value = Scanned<'de>;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            // It shows only with `arbitrary_precision`, under which a number looks like an object.
+            f.write_str("an object")
+        }
+
+        #[inline]
+        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Scanned<'de>, A::Error> {
+            let entry = map.next_entry::<&str, [usize; 4]>()?;
+            let (text, [weight, depth, line_break, huge_number]) =
+                entry.ok_or_else(|| de::Error::invalid_length(0, &self))?;
+            Ok(Scanned {
+                text,
+                size: Size { weight, depth },
+                has_line_break: line_break != 0,
+                has_huge_number: huge_number != 0,
+            })
+        }
+    }
+
+    de.deserialize_bytes(Entry)
 }

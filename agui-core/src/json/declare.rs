@@ -45,7 +45,7 @@ macro_rules! record {
             $( $(#[doc = $rdoc])* pub $r: $rtype, )*
             $($( $(#[doc = $odoc])* pub $o: Option<$otype>, )*)?
             $($( $(#[doc = $ldoc])* pub $l: Vec<$ltype>, )*)?
-            $( $(#[$xdoc])* pub $extra: serde_json::Map<String, serde_json::Value>, )?
+            $( $(#[$xdoc])* pub $extra: $crate::json::Metadata, )?
         }
 
         #[allow(dead_code, reason = "private records are only read")]
@@ -57,7 +57,7 @@ macro_rules! record {
                     $( $r: $r.into(), )*
                     $($( $o: None, )*)?
                     $($( $l: Vec::new(), )*)?
-                    $( $extra: serde_json::Map::new(), )?
+                    $( $extra: $crate::json::Metadata::new(), )?
                 }
             }
 
@@ -107,7 +107,7 @@ macro_rules! record {
                     $($( let mut $o = None; )*)?
                     $($( let mut $l = None; )*)?
                     $( let mut lacks_constant = Some($fkey); )?
-                    $( let mut $extra = serde_json::Map::new(); )?
+                    $( let mut $extra = json::Extra::default(); )?
                     while let Some(key) = members.next_key(cx)? {
                         match &*key {
                             $( $rkey => members.required($rkey, &mut $r, cx)?, )*
@@ -128,7 +128,7 @@ macro_rules! record {
                         $( $r: $r.ok_or_else(|| cx.missing::<A::Error>($rkey))?, )*
                         $($( $o, )*)?
                         $($( $l: $l.unwrap_or_default(), )*)?
-                        $( $extra, )?
+                        $( $extra: $extra.finish(), )?
                     };
                     record.check_constraints().map_err(|flaw| cx.fail::<A::Error>(flaw))?;
                     Ok(Some(record))
@@ -142,12 +142,7 @@ macro_rules! record {
                         json::record!(@write out $okey value);
                     } )*)?
                     $($( if !($omit && self.$l.is_empty()) { json::record!(@write out $lkey self.$l); } )*)?
-                    $( for (key, value) in &self.$extra {
-                        out.push(b',');
-                        key.write(out);
-                        out.push(b':');
-                        value.write(out);
-                    } )?
+                    $( json::Extra::write(&self.$extra, out); )?
                 }
 
                 fn serialize_members<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error> {
@@ -209,10 +204,7 @@ macro_rules! record {
                         value.check(gauge).map_err(|flaw| flaw.under($okey))?;
                     } )*)?
                     $($( self.$l.check(gauge).map_err(|flaw| flaw.under($lkey))?; )*)?
-                    $( for (key, value) in &self.$extra {
-                        gauge.add_string(key);
-                        value.check(gauge).map_err(|flaw| flaw.under(key))?;
-                    } )?
+                    $( json::Extra::check(&self.$extra, gauge)?; )?
                     self.check_constraints()
                 }
             }
@@ -241,7 +233,7 @@ macro_rules! record {
         let mut value = None;
         $members.required($key, &mut value, $cx)?;
         if let Some(value) = value {
-            $extra.insert($key.to_owned(), value);
+            $extra.add($key, &value);
         }
     }};
 

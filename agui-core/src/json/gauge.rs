@@ -1,6 +1,7 @@
-//! Measures a value that is about to be written against a reader's limits.
+//! Measures a value against a reader's limits.
 
-use crate::rules::{Limits, Violation};
+use super::weight::{self, Size};
+use crate::rules::Violation;
 
 /// What [`Wire::check`](super::Wire::check) carries through a value.
 pub(crate) struct Gauge {
@@ -8,15 +9,19 @@ pub(crate) struct Gauge {
     /// No less than the bytes of JSON that the parts so far take. Only a value whose bound is past
     /// the limit has to be written out to learn its true size.
     pub size_bound: usize,
+    /// The memory that a reader needs to keep the parts so far, and to look inside all of them.
+    pub weight: usize,
 }
 
 impl Gauge {
     /// The longest number, with room for the punctuation around any value.
     const SCALAR_SIZE: usize = 32;
+    /// At worst each byte of a string is a control character, which is written as `\u0000`.
+    const LONGEST_ESCAPE: usize = 6;
 
     #[inline]
-    pub fn new(limits: &Limits) -> Self {
-        Self { max_depth: limits.depth, size_bound: 0 }
+    pub fn new(max_depth: usize) -> Self {
+        Self { max_depth, size_bound: 0, weight: 0 }
     }
 
     #[inline]
@@ -24,18 +29,22 @@ impl Gauge {
         self.size_bound += Self::SCALAR_SIZE;
     }
 
-    /// At worst each byte is a control character, which is written as `\u0000`.
     #[inline]
     pub fn add_string(&mut self, text: &str) {
-        self.size_bound += 6 * text.len() + r#""":,"#.len();
+        self.size_bound += Self::LONGEST_ESCAPE * text.len() + r#""":,"#.len();
+        self.weight += weight::of_string(weight::of_appended(text.len()));
     }
 
-    /// Counts an array or an object that has `outer` others around it.
-    pub fn add_container(&mut self, outer: usize) -> Result<(), Violation> {
-        if outer >= self.max_depth {
+    /// `text_len` is `None` for a value that has only a tree.
+    #[inline]
+    pub fn add_free_form(&mut self, size: Size, text_len: Option<usize>) -> Result<(), Violation> {
+        if size.depth > self.max_depth {
             return Err(Violation::too_deep(self.max_depth));
         }
-        self.add_scalar();
+        // A tree weighs at least the bytes of its strings, and more than a number for each value.
+        let tree_bound = || Self::LONGEST_ESCAPE * size.weight + Self::SCALAR_SIZE;
+        self.size_bound += text_len.unwrap_or_else(tree_bound);
+        self.weight += weight::of_free_form(size, text_len.unwrap_or(0));
         Ok(())
     }
 }

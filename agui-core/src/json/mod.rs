@@ -9,32 +9,41 @@ mod borrowed;
 mod constraint;
 mod cursor;
 mod declare;
+mod extra;
+mod free;
 mod gauge;
 mod members;
+mod metadata;
 mod nesting;
 mod raw;
 mod reading;
 mod scalars;
+pub(crate) mod scan;
 #[cfg(feature = "schemars")]
 pub(crate) mod schema;
 pub(crate) mod string;
 pub(crate) mod surrogate;
+mod transcode;
 mod value;
+pub(crate) mod weight;
 
 use serde::de::{Deserializer, MapAccess};
 use serde::ser::SerializeMap;
 
-pub(crate) use self::borrowed::read_str;
+pub(crate) use self::borrowed::{read_str, read_str_into};
 pub(crate) use self::constraint::{Constraint, OBJECT};
 pub(crate) use self::declare::*;
+pub(crate) use self::extra::Extra;
+pub use self::free::Json;
 pub(crate) use self::gauge::Gauge;
 pub(crate) use self::members::{Members, read_object, read_tagged};
+pub use self::metadata::Metadata;
 pub use self::nesting::JsonNesting;
-pub(crate) use self::nesting::is_deeper_than;
 pub use self::raw::RawJson;
-pub(crate) use self::reading::{Holes, Reading, Seed, Source, read_plain, read_request, read_text};
-pub(crate) use self::scalars::{MAX_SAFE_INTEGER, read_delta, read_list};
-pub(crate) use self::value::Plain;
+pub(crate) use self::reading::{
+    JsonText, Reading, Seed, Source, read_plain, read_request, read_text,
+};
+pub(crate) use self::scalars::{MAX_SAFE_INTEGER, read_list};
 use crate::rules::{Limits, Violation};
 
 /// `Ok(None)` is a value of a kind that this version does not know, which its holder strips.
@@ -63,12 +72,21 @@ pub(crate) trait Wire: Sized {
 /// Fails unless a reader with these limits takes `value` as one event.
 #[inline]
 pub(crate) fn check_within(value: &impl Wire, limits: &Limits) -> Result<(), Violation> {
-    let mut gauge = Gauge::new(limits);
+    let mut gauge = Gauge::new(limits.depth);
     value.check(&mut gauge)?;
     if gauge.size_bound > limits.event_size && written_len(value) > limits.event_size {
         return Err(Violation::too_large(limits.event_size));
     }
     Ok(())
+}
+
+/// The memory that a reader needs to keep `value`, and to look inside all of it.
+#[inline]
+pub(crate) fn weight_of(value: &impl Wire) -> usize {
+    let mut gauge = Gauge::new(usize::MAX);
+    // A value that was built by hand may be malformed, which is for others to refuse.
+    _ = value.check(&mut gauge);
+    gauge.weight
 }
 
 /// The bytes that the JSON of `value` takes.

@@ -11,7 +11,7 @@
 /// }
 /// assert_eq!((nesting.depth(), nesting.is_in_string()), (2, true));
 /// ```
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct JsonNesting {
     depth: usize,
     place: Place,
@@ -54,18 +54,13 @@ impl JsonNesting {
     }
 }
 
-/// Whether `json` nests more than `limit` levels deep.
-pub(crate) fn is_deeper_than(json: &str, limit: usize) -> bool {
-    // Most texts have fewer opening brackets than the limit, and counting those is much faster.
-    if memchr::memchr2_iter(b'[', b'{', json.as_bytes()).nth(limit).is_none() {
-        return false;
-    }
+/// The number of levels that `json` nests.
+pub(super) fn depth_of(json: &str) -> usize {
     let mut nesting = JsonNesting::default();
+    let mut deepest = 0;
     for byte in json.bytes() {
         nesting.push(byte);
-        if nesting.depth() > limit {
-            return true;
-        }
+        deepest = deepest.max(nesting.depth());
     }
-    false
+    deepest
 }

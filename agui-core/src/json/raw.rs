@@ -3,16 +3,15 @@
 use std::fmt;
 
 use arcstr::ArcStr;
-use serde::de::{self, Deserialize, Deserializer};
+use serde::de::{Deserialize, Deserializer};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::value::Plain;
-use super::{
-    Gauge, Holes, Read, Reading, Source, Wire, alike, deserialize_by_wire, is_deeper_than,
-    surrogate,
-};
+use super::scan::{Scanned, scan};
+use super::transcode::serialize_text;
+use super::weight::Size;
+use super::{Gauge, Read, Reading, Source, Wire, alike, deserialize_by_wire, surrogate, value};
 use crate::rules::Violation;
 
 /// A JSON value kept as text, such as a provider's own event. It is valid and on one line.
@@ -46,24 +45,21 @@ impl RawJson {
         Some((Self(value.into()), rest))
     }
 
-    fn from_valid(json: &str) -> Self {
-        let repaired = surrogate::replace_lone(json);
-        let text = repaired.as_deref().unwrap_or(json);
-        // In valid JSON a line break can only be white space.
-        match memchr::memchr2(b'\n', b'\r', text.as_bytes()) {
-            Some(_) => Self(text.replace(['\n', '\r'], " ").into()),
-            None => Self(text.into()),
-        }
+    #[inline]
+    pub(crate) fn from_scanned(scanned: &Scanned<'_>) -> Self {
+        Self(scanned.on_one_line().as_ref().into())
     }
 
-    fn to_value(&self) -> serde_json::Result<Value> {
-        self.parse().map(|Plain(value)| value)
+    fn scanned(&self) -> Scanned<'_> {
+        scan(&self.0).expect("the text is valid")
     }
 }
 
 impl From<&RawValue> for RawJson {
     fn from(raw: &RawValue) -> Self {
-        Self::from_valid(raw.get())
+        let repaired = surrogate::replace_lone(raw.get());
+        let json = repaired.as_deref().unwrap_or(raw.get());
+        Self::from_scanned(&scan(json).expect("a `RawValue` is valid"))
     }
 }
 
@@ -75,7 +71,7 @@ impl From<Value> for RawJson {
 
 impl PartialEq for RawJson {
     fn eq(&self, other: &Self) -> bool {
-        self.0 == other.0 || matches!((self.to_value(), other.to_value()), (Ok(a), Ok(b)) if a == b)
+        self.0 == other.0 || value::from_valid(&self.0) == value::from_valid(&other.0)
     }
 }
 
@@ -87,7 +83,10 @@ impl fmt::Debug for RawJson {
 
 impl Serialize for RawJson {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.to_value().unwrap_or_else(|_| self.as_str().into()).serialize(serializer)
+        if self.scanned().has_huge_number {
+            return serializer.serialize_str(&self.0);
+        }
+        serialize_text(&self.0, serializer)
     }
 }
 
@@ -99,13 +98,9 @@ impl Wire for RawJson {
         cx: &mut Reading<S>,
     ) -> Read<Self, D::Error> {
         if !S::IS_TEXT {
-            return Ok(Value::read(de, cx)?.map(Self::from));
+            return Ok(Some(value::read(de)?.into()));
         }
-        let raw = Self::from_valid(Holes::read(&mut cx.holes.raw, de)?);
-        if is_deeper_than(&raw.0, cx.max_depth) {
-            return Err(de::Error::custom(cx.too_deep()));
-        }
-        Ok(Some(raw))
+        Ok(Some(Self::from_scanned(&cx.read_free_form(de)?)))
     }
 
     fn write(&self, out: &mut Vec<u8>) {
@@ -117,10 +112,11 @@ impl Wire for RawJson {
     }
 
     fn check(&self, gauge: &mut Gauge) -> Result<(), Violation> {
-        if is_deeper_than(&self.0, gauge.max_depth) {
-            return Err(Violation::too_deep(gauge.max_depth));
-        }
-        gauge.size_bound += self.0.len();
-        Ok(())
+        // Most are short and have fewer brackets than the limit, and counting those is much faster.
+        let mut brackets = memchr::memchr2_iter(b'[', b'{', self.0.as_bytes());
+        let is_small = self.0.len() <= gauge.max_depth.min(1 << 16)
+            || (self.0.len() <= 1 << 16 && brackets.nth(gauge.max_depth).is_none());
+        let size = if is_small { Size::default() } else { self.scanned().size };
+        gauge.add_free_form(size, Some(self.0.len()))
     }
 }

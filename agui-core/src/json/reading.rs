@@ -1,18 +1,16 @@
 //! The context that a read carries: its source, its warnings and the place of its error.
 
-use std::borrow::Cow;
 use std::fmt::Display;
 use std::marker::PhantomData;
-use std::ops::Range;
 
 use arcstr::ArcStr;
 use serde::de::value::Error;
 use serde::de::{self, DeserializeSeed, Deserializer};
 use serde_json::Value;
 
-use super::borrowed::Str;
-use super::cursor::Cursor;
-use super::{Read, Wire, surrogate};
+use super::cursor::{Cursor, read_scanned};
+use super::scan::Scanned;
+use super::{Read, Wire, surrogate, value, weight};
 use crate::rules::{Limits, Rule, Violation, clip};
 
 /// What is known about the deserializer.
@@ -39,11 +37,7 @@ impl Source for JsonText {
 
     #[inline]
     fn hold<'de, D: Deserializer<'de>>(de: D) -> Result<&'de str, D::Error> {
-        match de.deserialize_bytes(Str)? {
-            Cow::Borrowed(json) => Ok(json),
-            // With `arbitrary_precision`, serde_json presents a number as an object.
-            Cow::Owned(_) => Err(de::Error::custom("expected an object, found a number")),
-        }
+        Ok(read_scanned(de)?.text)
     }
 
     fn replay<'de, T: DeserializeSeed<'de>>(
@@ -61,7 +55,7 @@ impl Source for AnySerde {
     type Held<'de> = Value;
 
     fn hold<'de, D: Deserializer<'de>>(de: D) -> Result<Value, D::Error> {
-        read_plain(de)
+        value::read(de)
     }
 
     fn replay<'de, T: DeserializeSeed<'de>>(
@@ -77,49 +71,25 @@ impl Source for AnySerde {
 /// The pointer of a warning or an error starts out empty, and each enclosing value prepends its key
 /// on the way out. So a read without faults builds no pointers.
 pub(crate) struct Reading<S> {
-    pub max_depth: usize,
+    limits: Limits,
+    /// That of the free-form values so far.
+    weight: usize,
     pub warnings: Vec<Violation>,
-    pub holes: Holes,
     pub last_id: Option<ArcStr>,
     /// The rule and place of the error that is being returned. Its text travels in the error.
     failure: Option<Violation>,
     source: PhantomData<S>,
 }
 
-/// Where the last delta, signed integer and unparsed value lay in the text, for the decoder's cache.
-///
-/// A nested read does not know where the text starts, so it records memory addresses. `read_text`
-/// turns them into offsets before it returns.
-#[derive(Default)]
-pub(crate) struct Holes {
-    pub delta: Option<Range<usize>>,
-    pub timestamp: Option<Range<usize>>,
-    pub raw: Option<Range<usize>>,
-}
-
-impl Holes {
-    /// Reads a value as its text, and notes its place in `hole`.
-    #[inline]
-    pub fn read<'de, D: Deserializer<'de>>(
-        hole: &mut Option<Range<usize>>,
-        de: D,
-    ) -> Result<&'de str, D::Error> {
-        let value = JsonText::hold(de)?;
-        let start = value.as_ptr().addr();
-        *hole = Some(start..start + value.len());
-        Ok(value)
-    }
-}
-
 impl<S: Source> Reading<S> {
     /// One event cannot bury the application in warnings.
-    const MAX_WARNINGS: usize = 32;
+    pub const MAX_WARNINGS: usize = 32;
 
-    pub fn new(max_depth: usize) -> Self {
+    pub fn new(limits: Limits) -> Self {
         Self {
-            max_depth,
+            limits,
+            weight: 0,
             warnings: Vec::new(),
-            holes: Holes::default(),
             last_id: None,
             failure: None,
             source: PhantomData,
@@ -183,9 +153,23 @@ impl<S: Source> Reading<S> {
         )
     }
 
-    #[cold]
-    pub fn too_deep(&mut self) -> Error {
-        self.fail(Violation::too_deep(self.max_depth))
+    /// Reads a free-form value from a [`Cursor`] as its text, and holds it to the limits.
+    ///
+    /// Its tree is counted now, because building that later is a dereference, which cannot fail.
+    #[inline]
+    pub fn read_free_form<'de, D: Deserializer<'de>>(
+        &mut self,
+        de: D,
+    ) -> Result<Scanned<'de>, D::Error> {
+        let scanned = read_scanned(de)?;
+        if scanned.size.depth > self.limits.depth {
+            return Err(self.fail(Violation::too_deep(self.limits.depth)));
+        }
+        self.weight += weight::of_free_form(scanned.size, scanned.text.len());
+        if self.weight > self.limits.tolerated_weight() {
+            return Err(self.fail(Violation::too_heavy(self.limits.conversation_size)));
+        }
+        Ok(scanned)
     }
 }
 
@@ -209,7 +193,7 @@ impl<'de, T: Wire, S: Source> DeserializeSeed<'de> for Seed<'_, T, S> {
 
 /// Reads from any self-describing format, which is left to bound the nesting.
 pub(crate) fn read_plain<'de, T: Wire, D: Deserializer<'de>>(de: D) -> Result<T, D::Error> {
-    let mut cx = Reading::<AnySerde>::new(usize::MAX);
+    let mut cx = Reading::<AnySerde>::new(Limits::default());
     match T::read(de, &mut cx)? {
         Some(value) => Ok(value),
         None => {
@@ -219,7 +203,7 @@ pub(crate) fn read_plain<'de, T: Wire, D: Deserializer<'de>>(de: D) -> Result<T,
     }
 }
 
-/// Reads one JSON document. Lone surrogates read as U+FFFD, at the same offsets.
+/// Reads one JSON document. Lone surrogates read as U+FFFD.
 #[inline(always)]
 pub(crate) fn read_text<T: Wire>(
     json: &str,
@@ -228,13 +212,7 @@ pub(crate) fn read_text<T: Wire>(
 ) -> Read<T, Violation> {
     let mut cursor = Cursor::new(json, scratch);
     match T::read(&mut cursor, cx).and_then(|value| cursor.end().map(|()| value)) {
-        Ok(value) => {
-            let Holes { delta, timestamp, raw } = &mut cx.holes;
-            for span in [delta, timestamp, raw].into_iter().flatten() {
-                *span = span.start - json.as_ptr().addr()..span.end - json.as_ptr().addr();
-            }
-            Ok(value)
-        }
+        Ok(value) => Ok(value),
         Err(error) => read_repaired(json, &error, cx),
     }
 }
@@ -248,7 +226,7 @@ fn read_repaired<T: Wire>(
 ) -> Read<T, Violation> {
     let repaired =
         surrogate::replace_lone(json).ok_or_else(|| explain(json, error, cx.failure.take()))?;
-    *cx = Reading::new(cx.max_depth);
+    *cx = Reading::new(cx.limits);
     read_text(&repaired, &mut String::new(), cx)
 }
 
@@ -257,7 +235,7 @@ pub(crate) fn read_request<T: Wire>(
     json: &str,
     limits: &Limits,
 ) -> Result<(T, Vec<Violation>), Violation> {
-    let mut cx = Reading::new(limits.depth);
+    let mut cx = Reading::new(*limits);
     let json = json.strip_prefix('\u{feff}').unwrap_or(json);
     match read_text(json, &mut String::new(), &mut cx)? {
         Some(request) => Ok((request, cx.warnings)),

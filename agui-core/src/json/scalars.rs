@@ -1,14 +1,12 @@
 //! The JSON form of strings, numbers, booleans and lists.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
 use serde::de::{self, Deserialize, Deserializer, SeqAccess, Unexpected, Visitor};
-use serde_json::Value;
 
-use super::cursor::Cursor;
-use super::{Gauge, Holes, Read, Reading, Seed, Source, Wire, read_str, written_as_str};
+use super::cursor::read_scanned;
+use super::{Gauge, Read, Reading, Seed, Source, Wire, read_str, value, written_as_str};
 use crate::rules::{Rule, Violation};
 
 /// The largest integer that JavaScript holds exactly, and so the largest that the schema allows.
@@ -26,37 +24,25 @@ impl Wire for String {
     written_as_str!();
 }
 
-/// Reads a delta's text, and notes where it lay.
-#[inline]
-pub(crate) fn read_delta<'de, D: Deserializer<'de>, S: Source>(
-    de: D,
-    cx: &mut Reading<S>,
-) -> Result<Cow<'de, str>, D::Error> {
-    if !S::IS_TEXT {
-        return read_str(de);
-    }
-    let json = Holes::read(&mut cx.holes.delta, de)?;
-    match json.strip_prefix('"').and_then(|quoted| quoted.strip_suffix('"')) {
-        Some(plain) if !plain.as_bytes().contains(&b'\\') => Ok(plain.into()),
-        _ => read_str(&mut Cursor::new(json, &mut String::new())).map_err(de::Error::custom),
-    }
-}
-
 /// Reads an integer from `min` to the safe maximum. JSON Schema counts `1.0` as one.
 struct Integer {
     min: i64,
 }
 
 impl Integer {
-    /// Goes through `Value`, because formats differ in which requests they answer with which numbers.
-    fn read<'de, D: Deserializer<'de>, S: Source>(
-        self,
-        de: D,
-        cx: &mut Reading<S>,
-    ) -> Read<i64, D::Error> {
-        Value::read(de, cx)?
-            .map(|number| number.deserialize_f64(self).map_err(de::Error::custom))
-            .transpose()
+    #[inline]
+    fn read<'de, D: Deserializer<'de>, S: Source>(self, de: D) -> Result<i64, D::Error> {
+        if S::IS_TEXT {
+            let json = read_scanned(de)?.text;
+            return match json.parse() {
+                Ok(plain) => self.visit_i64(plain),
+                Err(_) => serde_json::Deserializer::from_str(json)
+                    .deserialize_f64(self)
+                    .map_err(de::Error::custom),
+            };
+        }
+        // Formats differ in which requests they answer with which numbers, and `Value` takes all.
+        value::read(de)?.deserialize_f64(self).map_err(de::Error::custom)
     }
 
     #[inline]
@@ -106,16 +92,9 @@ const COUNT: Integer = Integer { min: 0 };
 impl Wire for i64 {
     fn read<'de, D: Deserializer<'de>, S: Source>(
         de: D,
-        cx: &mut Reading<S>,
+        _: &mut Reading<S>,
     ) -> Read<Self, D::Error> {
-        if !S::IS_TEXT {
-            return TIMESTAMP.read(de, cx);
-        }
-        let json = Holes::read(&mut cx.holes.timestamp, de)?;
-        serde_json::Deserializer::from_str(json)
-            .deserialize_f64(TIMESTAMP)
-            .map(Some)
-            .map_err(de::Error::custom)
+        TIMESTAMP.read::<D, S>(de).map(Some)
     }
 
     #[inline]
@@ -133,9 +112,9 @@ impl Wire for i64 {
 impl Wire for u64 {
     fn read<'de, D: Deserializer<'de>, S: Source>(
         de: D,
-        cx: &mut Reading<S>,
+        _: &mut Reading<S>,
     ) -> Read<Self, D::Error> {
-        Ok(COUNT.read(de, cx)?.map(i64::unsigned_abs))
+        Ok(Some(COUNT.read::<D, S>(de)?.unsigned_abs()))
     }
 
     fn write(&self, out: &mut Vec<u8>) {
@@ -179,6 +158,10 @@ pub(crate) fn read_list<'de, T: Wire, A: SeqAccess<'de>, S: Source>(
             None => break,
         }
     }
+    // Spare capacity could double what a huge list takes.
+    if list.len() > 1024 {
+        list.shrink_to_fit();
+    }
     Ok(list)
 }
 
@@ -217,6 +200,7 @@ impl<T: Wire> Wire for Vec<T> {
 
     fn check(&self, gauge: &mut Gauge) -> Result<(), Violation> {
         gauge.size_bound += "[]".len() + self.len();
+        gauge.weight += self.len() * size_of::<T>();
         for (index, element) in self.iter().enumerate() {
             element.check(gauge).map_err(|flaw| flaw.under(index))?;
         }
@@ -234,10 +218,6 @@ impl<T: Wire> Wire for Arc<T> {
 
     fn write(&self, out: &mut Vec<u8>) {
         T::write(self, out);
-    }
-
-    fn is_null(&self) -> bool {
-        T::is_null(self)
     }
 
     fn check(&self, gauge: &mut Gauge) -> Result<(), Violation> {

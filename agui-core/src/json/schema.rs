@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Map, Value, json};
 
-use super::{MAX_SAFE_INTEGER, RawJson};
+use super::{Json, MAX_SAFE_INTEGER, Metadata, RawJson};
 
 /// The schema of a record, as its fields are added.
 pub(crate) struct ObjectSchema {
@@ -78,16 +78,22 @@ pub(crate) fn describe(doc: &[&str]) -> String {
     Vec::from_iter(doc.iter().map(|line| line.trim()).take_while(|line| !line.is_empty())).join(" ")
 }
 
-impl JsonSchema for RawJson {
-    fn inline_schema() -> bool {
-        true
-    }
+macro_rules! free_form_schemas {
+    ($( $name:ident: $like:ty ),*) => {$(
+        impl JsonSchema for $name {
+            fn inline_schema() -> bool {
+                true
+            }
 
-    fn schema_name() -> Cow<'static, str> {
-        "RawJson".into()
-    }
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($name).into()
+            }
 
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        true.into()
-    }
+            fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+                <$like>::json_schema(generator)
+            }
+        }
+    )*};
 }
+
+free_form_schemas!(Json: Value, RawJson: Value, Metadata: Map<String, Value>);

@@ -25,6 +25,33 @@ pub(crate) fn read<'de, 'a>(
     }
 }
 
+/// The same as [`read`], for a string without escapes.
+#[inline]
+pub(crate) fn read_plain(json: &str) -> Option<(&str, &str)> {
+    let (plain, rest) = json.split_at_checked(plain_len(json.as_bytes()))?;
+    Some((plain, rest.strip_prefix('"')?))
+}
+
+/// `str::strip_prefix` for a short prefix, for which calling `memcmp` would be most of the cost.
+#[inline(always)]
+pub(crate) fn strip_prefix<'a>(json: &'a str, prefix: &[u8]) -> Option<&'a str> {
+    /// Compares the first and the last `N` bytes, which may overlap.
+    #[inline(always)]
+    fn ends_match<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
+    }
+    let (start, rest) = json.split_at_checked(prefix.len())?;
+    let start = start.as_bytes();
+    let is_same = match prefix.len() {
+        1 => start[0] == prefix[0],
+        8..=16 => ends_match::<8>(start, prefix),
+        17..=32 => ends_match::<16>(start, prefix),
+        33..=64 => ends_match::<32>(start, prefix),
+        _ => start == prefix,
+    };
+    is_same.then_some(rest)
+}
+
 /// The length of the string that `json` starts with, quotes included, if [`read`] would take it.
 #[inline]
 pub(crate) fn len(json: &[u8]) -> Option<usize> {

@@ -1,112 +1,35 @@
-//! Free-form JSON.
+//! Builds a tree.
 //!
-//! `Value`'s own `Deserialize` has no adjustable depth limit, and it parses the string under a key
-//! named like `serde_json`'s raw-value marker as more JSON, which lets a peer nest without bound.
+//! `Value`'s own `Deserialize` parses the string under a key named like `serde_json`'s raw-value
+//! marker as more JSON, which lets a peer nest without bound.
 
 use std::fmt;
 
-use serde::Serialize;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Number, Value};
 
-use super::{Gauge, Read, Reading, Source, Wire};
-use crate::rules::Violation;
+use super::cursor::Cursor;
 
-impl Wire for Value {
-    fn read<'de, D: Deserializer<'de>, S: Source>(
-        de: D,
-        cx: &mut Reading<S>,
-    ) -> Read<Self, D::Error> {
-        Nested { depth: 0, cx }.deserialize(de).map(Some)
-    }
+/// Reads from any self-describing format, which is left to bound the nesting.
+pub(super) fn read<'de, D: Deserializer<'de>>(de: D) -> Result<Value, D::Error> {
+    Tree.deserialize(de)
+}
 
-    fn write(&self, out: &mut Vec<u8>) {
-        write(self, out);
-    }
-
-    fn is_null(&self) -> bool {
-        matches!(self, Self::Null)
-    }
-
-    fn check(&self, gauge: &mut Gauge) -> Result<(), Violation> {
-        measure(self, 0, gauge)
+/// Builds the tree of text that has been scanned. The rare value that a tree cannot hold, such as
+/// `[1e999]`, gives a string of its text, or for an object `{"text": …}`, since metadata must
+/// stay an object.
+pub(super) fn from_valid(json: &str) -> Value {
+    match read(&mut Cursor::new(json, &mut String::new())) {
+        Ok(value) => value,
+        Err(_) if json.starts_with('{') => serde_json::json!({ "text": json }),
+        Err(_) => json.into(),
     }
 }
 
-impl Wire for Map<String, Value> {
-    fn read<'de, D: Deserializer<'de>, S: Source>(
-        de: D,
-        cx: &mut Reading<S>,
-    ) -> Read<Self, D::Error> {
-        match Value::read(de, cx)? {
-            Some(Value::Object(map)) => Ok(Some(map)),
-            _ => Err(de::Error::custom("expected an object")),
-        }
-    }
+#[derive(Clone, Copy)]
+struct Tree;
 
-    fn write(&self, out: &mut Vec<u8>) {
-        write(self, out);
-    }
-
-    fn check(&self, gauge: &mut Gauge) -> Result<(), Violation> {
-        measure_members(self, 0, gauge)
-    }
-}
-
-/// `outer` is the number of containers around the value.
-fn measure(value: &Value, outer: usize, gauge: &mut Gauge) -> Result<(), Violation> {
-    match value {
-        Value::String(text) => gauge.add_string(text),
-        Value::Object(members) => measure_members(members, outer, gauge)?,
-        Value::Array(elements) => {
-            gauge.add_container(outer)?;
-            for element in elements {
-                measure(element, outer + 1, gauge)?;
-            }
-        }
-        Value::Null | Value::Bool(_) | Value::Number(_) => gauge.add_scalar(),
-    }
-    Ok(())
-}
-
-fn measure_members(
-    members: &Map<String, Value>,
-    outer: usize,
-    gauge: &mut Gauge,
-) -> Result<(), Violation> {
-    gauge.add_container(outer)?;
-    for (key, value) in members {
-        gauge.add_string(key);
-        measure(value, outer + 1, gauge)?;
-    }
-    Ok(())
-}
-
-fn write(value: &impl Serialize, out: &mut Vec<u8>) {
-    serde_json::to_writer(out, value).expect("a JSON value always fits a `Vec`");
-}
-
-/// Reads a value that has `depth` containers around it.
-struct Nested<'a, S> {
-    depth: usize,
-    cx: &'a mut Reading<S>,
-}
-
-impl<S: Source> Nested<'_, S> {
-    fn descend<E: de::Error>(&mut self) -> Result<(), E> {
-        if self.depth == self.cx.max_depth {
-            return Err(E::custom(self.cx.too_deep()));
-        }
-        self.depth += 1;
-        Ok(())
-    }
-
-    fn child(&mut self) -> Nested<'_, S> {
-        Nested { depth: self.depth, cx: self.cx }
-    }
-}
-
-impl<'de, S: Source> DeserializeSeed<'de> for Nested<'_, S> {
+impl<'de> DeserializeSeed<'de> for Tree {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, de: D) -> Result<Value, D::Error> {
@@ -122,7 +45,7 @@ macro_rules! visit_scalars {
     )*};
 }
 
-impl<'de, S: Source> Visitor<'de> for Nested<'_, S> {
+impl<'de> Visitor<'de> for Tree {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -150,17 +73,15 @@ impl<'de, S: Source> Visitor<'de> for Nested<'_, S> {
         self.deserialize(de)
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut seq: A) -> Result<Value, A::Error> {
-        self.descend()?;
+    fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Value, A::Error> {
         let mut array = Vec::new();
-        while let Some(element) = seq.next_element_seed(self.child())? {
+        while let Some(element) = seq.next_element_seed(self)? {
             array.push(element);
         }
         Ok(Value::Array(array))
     }
 
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Value, A::Error> {
-        self.descend()?;
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
         let mut object = Map::new();
         while let Some(key) = map.next_key::<String>()? {
             // This is how numbers arrive once any crate in the build turns on `arbitrary_precision`.
@@ -171,17 +92,8 @@ impl<'de, S: Source> Visitor<'de> for Nested<'_, S> {
                     Some(_) => Err(de::Error::custom("a number with members")),
                 };
             }
-            object.insert(key, map.next_value_seed(self.child())?);
+            object.insert(key, map.next_value_seed(self)?);
         }
         Ok(Value::Object(object))
-    }
-}
-
-/// A value that serde reads by the rules above.
-pub(crate) struct Plain(pub Value);
-
-impl<'de> de::Deserialize<'de> for Plain {
-    fn deserialize<D: Deserializer<'de>>(de: D) -> Result<Self, D::Error> {
-        super::read_plain(de).map(Self)
     }
 }

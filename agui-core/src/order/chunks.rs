@@ -105,6 +105,18 @@ impl Chunks {
         Ok(())
     }
 
+    pub fn is_open(&self, item: &Item) -> bool {
+        self.holders.contains_key(item)
+    }
+
+    /// The events that would end the open text and reasoning, oldest first.
+    pub fn message_ends(&self) -> impl Iterator<Item = Event> {
+        let mut open =
+            Vec::from_iter(self.lanes.iter().filter(|(_, open)| open.item.kind != Kind::ToolCall));
+        open.sort_unstable_by_key(|(_, open)| open.order);
+        open.into_iter().map(|(lane, open)| open.item.end(lane.clone()))
+    }
+
     /// Forgets the open items without ending them.
     pub fn forget(&mut self) {
         self.lanes.clear();
@@ -208,7 +220,7 @@ fn start(chunk: &Event, id: ArcStr) -> Result<Event, Violation> {
             )
         }),
         _ => Event::from(ReasoningMessageStart {
-            metadata: chunk.metadata().cloned().map(Into::into),
+            metadata: chunk.metadata().cloned(),
             subagent_run_id,
             ..ReasoningMessageStart::new(MessageId(id))
         }),

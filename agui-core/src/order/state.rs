@@ -14,6 +14,9 @@ use crate::rules::{Limits, Rule, Violation, clip};
 use crate::types::event::{EntityKind, SubagentStarted};
 use crate::types::{Event, Message, SubagentRunId};
 
+/// What one entry of a map takes beside the text of its ids.
+const ENTRY_WEIGHT: usize = 128;
+
 /// Judges events, which must not be chunks.
 #[derive(Debug, Default)]
 pub(crate) struct RunState {
@@ -24,6 +27,8 @@ pub(crate) struct RunState {
     /// Each open item, with its place in the order of opening.
     open: UndoMap<Item, u64>,
     opened: u64,
+    /// An estimate of the memory that `owners` and `announced` take. They only grow during a run.
+    pub weight: usize,
     owners: UndoMap<(Entity, ArcStr), Owner>,
     announced: UndoMap<SubagentRunId, ()>,
     /// The item that the last event extended, and its tag, so that the next delta needs no look-up.
@@ -116,7 +121,13 @@ impl RunState {
             return Ok(());
         }
         self.streaming = None;
-        self.judge(event)
+        let known = self.owners.len() + self.announced.len();
+        self.judge(event)?;
+        let added = (self.owners.len() + self.announced.len()).saturating_sub(known);
+        if added > 0 {
+            self.weight += added * ENTRY_WEIGHT + ids_len(event);
+        }
+        Ok(())
     }
 
     fn judge(&mut self, event: &Event) -> Result<(), Violation> {
@@ -293,6 +304,23 @@ impl RunState {
             self.owners.insert((entity, message.id().0.clone()), owner.cloned());
         }
     }
+}
+
+/// The bytes of the ids that may be remembered from `event`.
+fn ids_len(event: &Event) -> usize {
+    let of_message = |message: &Message| {
+        let calls = message.tool_calls().iter().map(|call| call.id.len());
+        message.id().len()
+            + message.subagent_run_id().map_or(0, |id| id.len())
+            + calls.sum::<usize>()
+    };
+    let own = match event {
+        Event::MessagesSnapshot(snapshot) => snapshot.messages.iter().map(of_message).sum(),
+        Event::ToolCallResult(result) => result.message_id.len(),
+        Event::ActivitySnapshot(snapshot) => snapshot.message_id.len(),
+        _ => Triad::of(event).map_or(0, |triad| triad.id.len()),
+    };
+    own + event.subagent_run_id().map_or(0, |id| id.len())
 }
 
 /// An event without a tag agrees with any owner.

@@ -184,7 +184,11 @@ impl Consumer {
             self.expand_next();
         };
 
+        self.conversation.set_outside_weight(self.run.weight);
         let Applied { change, mut warning } = self.conversation.apply(event);
+        if let Some(limit) = warning.take_if(|warning| warning.rule().is_limit()) {
+            return Err(limit);
+        }
         match event {
             Event::RunStarted(started) => {
                 warning = version::warning(started.protocol_version.as_deref());
@@ -196,10 +200,8 @@ impl Consumer {
             Event::RunError(error) => self.ending = Some(Ending::Failed(error.clone())),
             _ => {}
         }
-        match warning {
-            Some(limit) if limit.rule().is_limit() => return Err(limit),
-            Some(warning) => self.warnings.push(warning.at_event(self.index)),
-            None => {}
+        if let Some(warning) = warning {
+            self.warnings.push(warning.at_event(self.index));
         }
         Ok(Some(change))
     }

@@ -24,6 +24,12 @@ pub struct Limits {
     /// Estimated bytes of memory that patches may grow the state and all activities to, together.
     /// The default is 128 MiB.
     pub state_size: usize,
+    /// Estimated bytes of memory that a conversation may take, and so may one request or one event.
+    /// The default is 256 MiB.
+    ///
+    /// Free-form JSON counts as the tree that it becomes once you look inside. A writer can only
+    /// estimate what its reader holds, so readers tolerate an eighth more.
+    pub conversation_size: usize,
 }
 
 impl Default for Limits {
@@ -34,6 +40,26 @@ impl Default for Limits {
             open_items: 4096,
             id_size: 16 << 10,
             state_size: 128 << 20,
+            conversation_size: 256 << 20,
         }
+    }
+}
+
+impl Limits {
+    /// For a copy of a conversation whose events have been held to the limits already.
+    #[must_use]
+    pub fn without_memory_limits(self) -> Self {
+        Self { state_size: usize::MAX, conversation_size: usize::MAX, ..self }
+    }
+
+    /// For a writer's model of its reader: limits whose tolerance ends where that of these begins.
+    pub(crate) fn without_tolerance(self) -> Self {
+        Self { conversation_size: self.conversation_size - self.conversation_size / 9, ..self }
+    }
+
+    /// The weight past which a reader fails.
+    #[inline]
+    pub(crate) fn tolerated_weight(&self) -> usize {
+        self.conversation_size.saturating_add(self.conversation_size / 8)
     }
 }

@@ -243,6 +243,9 @@ rules! {
     /// Patches do not grow state and activities past the reader's limit.
     StateTooLarge = "limit.state-size", Should, "",
         "Keep large data out of the state.";
+    /// A conversation, a request or an event fits the reader's memory once its JSON is parsed.
+    ConversationTooLarge = "limit.conversation-size", Should, "",
+        "Send less, or send large data by reference. Many small objects take the most memory.";
 }
 
 impl Rule {

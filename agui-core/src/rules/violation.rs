@@ -47,6 +47,14 @@ impl Violation {
         Self::new(Rule::TooDeep, "", format_args!("JSON is nested more than {limit} levels deep"))
     }
 
+    pub(crate) fn too_heavy(limit: usize) -> Self {
+        Self::new(
+            Rule::ConversationTooLarge,
+            "",
+            format_args!("the conversation would take more than {limit} bytes of memory"),
+        )
+    }
+
     /// Places the violation at the event with this index.
     #[must_use]
     pub fn at_event(mut self, index: u64) -> Self {

@@ -9,9 +9,7 @@
 //! assert!(input.answer_to("ask-1").is_some());
 //! ```
 
-use std::sync::Arc;
-
-use serde_json::Value;
+use crate::json::Json;
 
 use crate::json::{closed_set, read_request, record};
 use crate::rules::{Limits, Violation, version};
@@ -34,9 +32,9 @@ record! {
             /// The run that starts this one.
             parent_run_id: RunId = "parentRunId",
             /// The state that the run starts from; absent means `{}`.
-            state: Arc<Value> = "state",
+            state: Json = "state",
             /// Application data that reaches the agent untouched.
-            forwarded_props: Value = "forwardedProps",
+            forwarded_props: Json = "forwardedProps",
             /// Answers to the interrupts that ended the last run.
             resume: Vec<Resume> = "resume",
         }
@@ -59,7 +57,7 @@ record! {
         }
         optional {
             /// A JSON Schema for its arguments.
-            parameters: Value = "parameters",
+            parameters: Json = "parameters",
             /// Data that the protocol does not model.
             metadata: Metadata = "metadata",
         }
@@ -85,7 +83,7 @@ record! {
         }
         optional {
             /// The answer.
-            payload: Value = "payload",
+            payload: Json = "payload",
             /// Data about the answer.
             metadata: Metadata = "metadata",
         }
@@ -128,7 +126,7 @@ impl RunInput {
 
 impl Resume {
     /// Answers an interrupt.
-    pub fn resolved(interrupt_id: impl Into<InterruptId>, payload: impl Into<Value>) -> Self {
+    pub fn resolved(interrupt_id: impl Into<InterruptId>, payload: impl Into<Json>) -> Self {
         Self::new(interrupt_id, ResumeStatus::Resolved).payload(payload)
     }
 

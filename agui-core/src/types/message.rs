@@ -11,10 +11,9 @@
 //! ```
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
+use crate::json::Json;
 use serde::Deserialize;
-use serde_json::Value;
 
 use crate::json::{OBJECT, closed_set, record, tagged};
 use crate::types::content::Content;
@@ -190,7 +189,7 @@ messages! {
             /// Says which component draws it.
             activity_type: String = "activityType",
             /// A JSON object.
-            content: Arc<Value> = "content" where OBJECT,
+            content: Json = "content" where OBJECT,
         }
         optional {}
     }

@@ -18,6 +18,4 @@ pub use self::event::Event;
 pub use self::input::RunInput;
 pub use self::message::Message;
 pub use self::text::{Delta, InterruptId, MessageId, RunId, SubagentRunId, ThreadId, ToolCallId};
-
-/// Data that the protocol does not model: any JSON value under each key.
-pub type Metadata = serde_json::Map<String, serde_json::Value>;
+pub use crate::json::Metadata;

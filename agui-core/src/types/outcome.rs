@@ -10,7 +10,7 @@
 //! assert_eq!(finished.outcome.unwrap().kind(), "interrupt");
 //! ```
 
-use serde_json::Value;
+use crate::json::Json;
 
 use crate::json::{Constraint, OBJECT, record, tagged};
 use crate::types::{InterruptId, Metadata, SubagentRunId, ToolCallId};
@@ -86,7 +86,7 @@ record! {
             /// The tool call that an approval is about.
             tool_call_id: ToolCallId = "toolCallId",
             /// A JSON Schema for the answer.
-            response_schema: Value = "responseSchema" where OBJECT,
+            response_schema: Json = "responseSchema" where OBJECT,
             /// When it can no longer be answered, by convention in ISO 8601.
             expires_at: String = "expiresAt",
             /// The subagent that raised it.

@@ -6,7 +6,7 @@
 //! let event = Event::state_delta([Operation::add("/steps/-", "draft"), Operation::remove("/error")]);
 //! ```
 
-use serde_json::Value;
+use crate::json::Json;
 
 use crate::json::{Constraint, record, tagged};
 
@@ -47,14 +47,14 @@ operations! {
     /// Sets a member of an object, or inserts into an array; `-` appends.
     Add: add = "add" {
         /// The new value.
-        value: Value = "value",
+        value: Json = "value",
     }
     /// Removes the target.
     Remove: remove = "remove" {}
     /// Replaces a target that exists.
     Replace: replace = "replace" {
         /// The new value.
-        value: Value = "value",
+        value: Json = "value",
     }
     /// Removes a value and adds it at the target.
     Move: move_from = "move" {
@@ -69,7 +69,7 @@ operations! {
     /// Fails the whole patch unless the target equals a value.
     Test: test = "test" {
         /// The expected value.
-        value: Value = "value",
+        value: Json = "value",
     }
 }
 

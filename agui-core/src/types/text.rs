@@ -126,11 +126,12 @@ string_types! {
 }
 
 impl Wire for Delta {
+    #[inline]
     fn read<'de, D: Deserializer<'de>, S: Source>(
         de: D,
-        cx: &mut Reading<S>,
+        _: &mut Reading<S>,
     ) -> Read<Self, D::Error> {
-        Ok(Some(json::read_delta(de, cx)?.into()))
+        json::read_str_into(de).map(|text| Some(Self(text)))
     }
 
     json::written_as_str!();

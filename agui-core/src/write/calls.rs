@@ -3,6 +3,7 @@
 //! Some providers name the first call of every answer `call_0`. A client would then overwrite the
 //! earlier call, so the later one is sent under a new id, and the events that follow it are too.
 
+use super::arguments::Arguments;
 use crate::order::{Calls, Changes, UndoMap};
 use crate::types::event::{EntityKind, RunFinished, SubagentStarted, ToolCallChunk, ToolCallStart};
 use crate::types::outcome::Outcome;
@@ -14,11 +15,11 @@ pub(super) struct ThreadCalls {
     of_run: Calls,
     /// By the id that a call came with, the id that the latest such call was sent under.
     renamed: UndoMap<ToolCallId, ToolCallId>,
-    /// The open calls that have no arguments yet.
-    bare: UndoMap<ToolCallId, ()>,
+    /// Those of each open call.
+    arguments: UndoMap<ToolCallId, Arguments>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Known {
     name: String,
     parent: Option<MessageId>,
@@ -102,7 +103,7 @@ impl ThreadCalls {
         let id = &start.tool_call_id;
         // A call that is sent again keeps the arguments that it had, unless new ones come.
         if !self.is_known(id) {
-            self.bare.insert(id.clone(), ());
+            self.arguments.insert(id.clone(), Arguments::Empty);
         }
         let known = Known {
             name: start.tool_call_name.clone(),
@@ -113,14 +114,40 @@ impl ThreadCalls {
         self.of_run.start(id);
     }
 
-    /// Notes that a call has arguments or has ended, and returns whether it was bare until now.
+    /// Those of an open call.
     #[inline]
-    pub fn remove_bare(&mut self, id: &ToolCallId) -> bool {
-        !self.bare.is_empty() && self.bare.remove(id)
+    pub fn arguments(&self, id: &ToolCallId) -> Arguments {
+        self.arguments.get(id).copied().unwrap_or(Arguments::Opaque)
+    }
+
+    /// Returns whether that changed anything.
+    #[inline]
+    pub fn add_arguments(&mut self, id: &ToolCallId, delta: &str) -> bool {
+        let before = self.arguments(id);
+        let after = before.with(delta);
+        if after != before {
+            self.arguments.insert(id.clone(), after);
+        }
+        after != before
+    }
+
+    /// Notes that the arguments of a call that has just started are to come from a model or a stream.
+    pub fn await_arguments(&mut self, id: &ToolCallId) {
+        if self.arguments(id) == Arguments::Empty {
+            self.arguments.insert(id.clone(), Arguments::Awaited);
+        }
+    }
+
+    pub fn end(&mut self, id: &ToolCallId) {
+        self.arguments.remove(id);
     }
 
     pub fn answer(&mut self, id: &ToolCallId) {
         self.of_run.answer(id);
+        // Once it has its result, a start with its id is another call.
+        if let Some(paused) = self.known.get(id).filter(|known| known.origin == Origin::Paused) {
+            self.known.insert(id.clone(), Known { origin: Origin::Past, ..paused.clone() });
+        }
     }
 
     pub fn of_run(&self) -> &Calls {
@@ -131,7 +158,7 @@ impl ThreadCalls {
         self.known.settle(changes);
         self.of_run.settle(changes);
         self.renamed.settle(changes);
-        self.bare.settle(changes);
+        self.arguments.settle(changes);
     }
 }
 

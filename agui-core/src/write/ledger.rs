@@ -8,12 +8,29 @@ use std::collections::VecDeque;
 use arcstr::ArcStr;
 
 use super::calls::{ThreadCalls, replace_call_ids};
-use crate::json::check_within;
+use crate::conversation::added_weight;
+use crate::json::{check_within, weight, weight_of};
 use crate::order::{Changes, Item, Kind, Owner, Phase, RunState, UndoMap};
 use crate::rules::Violation;
 use crate::types::event::ToolCallStart;
 use crate::types::message::Role;
-use crate::types::{Event, MessageId, ToolCallId};
+use crate::types::{Event, MessageId, Metadata, SubagentRunId, ToolCallId};
+
+/// Without a result a call would be pending, and a client would run half of it.
+const CUT_OFF: &str = "Error: the call was cut off, and was not run.";
+
+/// The plain values of a ledger. A write that is refused puts back a copy.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Tally {
+    ids_made: u64,
+    /// The request had no state, and none has been sent. The official client then has nothing to
+    /// apply a patch to.
+    pub lacks_state: bool,
+    /// The memory that a reader needs for the messages, other than activities.
+    pub kept_weight: usize,
+    /// What the current write adds to that, and the events in it that a reader only looks at.
+    pub write_weight: usize,
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Ledger {
@@ -23,7 +40,7 @@ pub(super) struct Ledger {
     /// How many events have left the queue.
     pub drained: u64,
     pub id_prefix: ArcStr,
-    pub ids_made: u64,
+    pub tally: Tally,
     /// Something other than the queue has changed since the last call of `settle`. Most writes are
     /// one delta, which changes nothing else, and so has nothing to settle.
     pub is_unsettled: bool,
@@ -31,6 +48,8 @@ pub(super) struct Ledger {
     last_messages: UndoMap<Owner, MessageId>,
     /// For each step that was started while it was open, how many ends it takes beside the last.
     step_sharers: UndoMap<Item, usize>,
+    /// By the hash of its keys, the heaviest metadata that a delta has had.
+    merged_weights: UndoMap<u64, usize>,
 }
 
 impl Ledger {
@@ -44,10 +63,14 @@ impl Ledger {
         check_within(&event, &self.run.limits)?;
         self.run.advance(&event)?;
         if let Event::ToolCallArgs(args) = &event
-            && !delta.is_empty()
-            && self.calls.remove_bare(&args.tool_call_id)
+            && self.calls.add_arguments(&args.tool_call_id, delta)
         {
             self.is_unsettled = true;
+        }
+        self.tally.write_weight += added_weight(&event);
+        self.tally.kept_weight += weight::of_appended(delta.len());
+        if let Some(metadata) = event.metadata() {
+            self.weigh_merged(metadata);
         }
         if !event.is_empty_delta() {
             self.events.push_back(event);
@@ -68,7 +91,42 @@ impl Ledger {
         if self.shares_step(&event) {
             return Ok(());
         }
+        match &event {
+            Event::StateDelta(delta) if self.tally.lacks_state => {
+                let snapshot = Event::state_snapshot(Metadata::new());
+                self.emit(attributed(snapshot, &delta.subagent_run_id))?;
+            }
+            Event::SubagentError(error) => self.cut_off_calls_of(&error.subagent_run_id)?,
+            _ => {}
+        }
+        self.weigh(&event);
         self.emit_of_any_size(event)
+    }
+
+    /// A reader merges the metadata of deltas, so the same keys again take no more memory.
+    fn weigh_merged(&mut self, metadata: &Metadata) {
+        let (keys, weight) = (metadata.hash_of_keys(), weight_of(metadata));
+        let known = self.merged_weights.get(&keys).copied().unwrap_or(0);
+        if weight > known {
+            self.is_unsettled = true;
+            self.merged_weights.insert(keys, weight);
+            self.tally.kept_weight += weight - known;
+        }
+    }
+
+    fn weigh(&mut self, event: &Event) {
+        let weight = added_weight(event);
+        match event {
+            // The documents are weighed where they are kept.
+            Event::StateSnapshot(_)
+            | Event::StateDelta(_)
+            | Event::ActivitySnapshot(_)
+            | Event::ActivityDelta(_) => return,
+            Event::MessagesSnapshot(_) => self.tally.kept_weight = weight,
+            Event::Custom(_) | Event::Raw(_) | Event::StepStarted(_) | Event::StepFinished(_) => {}
+            _ => self.tally.kept_weight += weight,
+        }
+        self.tally.write_weight += weight;
     }
 
     /// For the first and the last event of a run, which must be sent whatever the limits are.
@@ -82,12 +140,28 @@ impl Ledger {
 
     /// Ends a call, whose arguments are `{}` if it has had none.
     pub fn end_call(&mut self, id: &ToolCallId, owner: Owner) -> Result<(), Violation> {
-        self.is_unsettled = true;
-        if self.calls.remove_bare(id) {
+        if self.calls.arguments(id).are_missing() {
             let arguments = Event::tool_call_args(id, "{}");
             self.emit(attributed(arguments, &owner))?;
         }
         self.emit(Item::new(Kind::ToolCall, &id.0).end(owner))
+    }
+
+    /// Ends a call that is not whole, with a result that keeps anyone from running it.
+    pub fn cut_off_call(&mut self, id: &ToolCallId, owner: &Owner) -> Result<(), Violation> {
+        self.emit(Item::new(Kind::ToolCall, &id.0).end(owner.clone()))?;
+        let message_id: MessageId = self.new_id();
+        self.emit(attributed(Event::tool_call_result(message_id, id, CUT_OFF), owner))
+    }
+
+    /// A subagent that fails would leave the thread with calls that nobody answers.
+    fn cut_off_calls_of(&mut self, subagent: &SubagentRunId) -> Result<(), Violation> {
+        for (item, owner) in self.run.open_items() {
+            if item.kind == Kind::ToolCall && owner.as_ref() == Some(subagent) {
+                self.cut_off_call(&ToolCallId(item.id), &owner)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn is_call_open(&self, id: &ToolCallId) -> bool {
@@ -95,8 +169,8 @@ impl Ledger {
     }
 
     pub fn new_id<T: From<String>>(&mut self) -> T {
-        self.ids_made += 1;
-        format!("{}-{}", self.id_prefix, self.ids_made).into()
+        self.tally.ids_made += 1;
+        format!("{}-{}", self.id_prefix, self.tally.ids_made).into()
     }
 
     /// Gives `start` an id that the thread does not have.
@@ -144,6 +218,7 @@ impl Ledger {
         self.calls.settle(changes);
         self.last_messages.settle(changes);
         self.step_sharers.settle(changes);
+        self.merged_weights.settle(changes);
         self.is_unsettled = false;
     }
 
@@ -187,7 +262,8 @@ impl Ledger {
                     self.last_messages.insert(owner, parent.clone());
                 }
             }
-            Event::ToolCallEnd(end) => _ = self.calls.remove_bare(&end.tool_call_id),
+            Event::ToolCallEnd(end) => self.calls.end(&end.tool_call_id),
+            Event::StateSnapshot(_) => self.tally.lacks_state = false,
             Event::ToolCallResult(result) => {
                 self.calls.answer(&result.tool_call_id);
                 self.forget_last_message(&owner);

@@ -4,6 +4,7 @@
 //! Producer ─▶ Turn ─▶ Output (all or nothing) ─▶ Ledger (judges and learns) ─▶ events
 //! ```
 
+mod arguments;
 mod calls;
 mod ledger;
 mod output;

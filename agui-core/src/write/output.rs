@@ -4,13 +4,13 @@
 //! recorded, so that a refusal can take all of them back. The state and the activities are patched
 //! last, when nothing else can fail any more, since a patch cannot be undone once it has succeeded.
 
-use super::ledger::Ledger;
+use super::ledger::{Ledger, Tally};
 use crate::conversation::Conversation;
 use crate::order::{Changes, Chunks};
 use crate::rules::{Limits, Violation, Warnings};
 use crate::types::Event;
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Output {
     pub ledger: Ledger,
     pub chunks: Chunks,
@@ -20,9 +20,19 @@ pub(super) struct Output {
 }
 
 impl Output {
+    pub fn new() -> Self {
+        Self {
+            ledger: Ledger::default(),
+            chunks: Chunks::default(),
+            documents: Conversation::new().with_limits(Limits::default().without_tolerance()),
+            warnings: Warnings::default(),
+        }
+    }
+
     pub fn set_limits(&mut self, limits: Limits) {
         self.ledger.run.limits = limits;
-        self.documents = std::mem::take(&mut self.documents).with_limits(limits);
+        self.documents =
+            std::mem::take(&mut self.documents).with_limits(limits.without_tolerance());
     }
 
     /// Runs `write`, and takes back all that it did if it fails. Calls of this must not nest.
@@ -31,15 +41,15 @@ impl Output {
         &mut self,
         write: impl FnOnce(&mut Self) -> Result<T, Violation>,
     ) -> Result<T, Violation> {
-        let (first_event, ids_made) = (self.ledger.events.len(), self.ledger.ids_made);
+        self.ledger.tally.write_weight = 0;
+        let (first_event, tally) = (self.ledger.events.len(), self.ledger.tally);
         let mut result = write(self);
         if result.is_ok()
-            && self.ledger.is_unsettled
-            && let Err(refusal) = self.commit(first_event)
+            && let Err(refusal) = self.accept(first_event, tally.kept_weight)
         {
             result = Err(refusal);
         }
-        result.map_err(|refusal| self.roll_back(first_event, ids_made, refusal))
+        result.map_err(|refusal| self.roll_back(first_event, tally, refusal))
     }
 
     /// Sends any event, as part of a write.
@@ -55,6 +65,14 @@ impl Output {
     pub fn settle(&mut self, changes: Changes) {
         self.ledger.settle(changes);
         self.chunks.settle(changes);
+    }
+
+    /// The checks that need all the events of a write.
+    #[inline]
+    fn accept(&mut self, first_event: usize, weight_before: usize) -> Result<(), Violation> {
+        self.documents.set_outside_weight(weight_before);
+        self.documents.make_room(self.ledger.tally.write_weight, None)?;
+        if self.ledger.is_unsettled { self.commit(first_event) } else { Ok(()) }
     }
 
     fn commit(&mut self, first_event: usize) -> Result<(), Violation> {
@@ -83,9 +101,9 @@ impl Output {
     }
 
     #[cold]
-    fn roll_back(&mut self, first_event: usize, ids_made: u64, refusal: Violation) -> Violation {
+    fn roll_back(&mut self, first_event: usize, tally: Tally, refusal: Violation) -> Violation {
         self.ledger.events.truncate(first_event);
-        self.ledger.ids_made = ids_made;
+        self.ledger.tally = tally;
         self.settle(Changes::Undo);
         refusal.at_event(self.ledger.drained + first_event as u64)
     }

@@ -1,22 +1,22 @@
 //! The public face of the writing side: one run, from its start to its one ending.
 
-use std::sync::Arc;
-
 use serde_json::Value;
 
+use super::arguments::Arguments;
 use super::output::Output;
 use super::piece::{Piece, StopReason};
 use super::spoken::Spoken;
 use super::turn::{Answer, Turn};
-use crate::conversation::ABORTED_KEY;
-use crate::json::check_within;
+use crate::conversation::{ABORTED_KEY, message_weight};
+use crate::json::{Json, check_within};
 use crate::order::{Changes, Item, Kind, check_ids, check_interrupts};
 use crate::rules::{Limits, PROTOCOL_VERSION, Rule, Violation, clip};
 use crate::types::content::Content;
 use crate::types::event::{RunError, RunFinished, RunStarted, SubagentError, SubagentFinished};
 use crate::types::outcome::{FINISH_REASON_KEY, Interrupt, Outcome, Suspended, TokenUsage};
 use crate::types::{
-    Delta, ErrorCode, Event, MessageId, RunId, RunInput, SubagentRunId, ThreadId, ToolCallId,
+    Delta, ErrorCode, Event, Message, MessageId, RunId, RunInput, SubagentRunId, ThreadId,
+    ToolCallId,
 };
 
 /// Writes one run that a reader accepts.
@@ -68,7 +68,7 @@ impl Producer {
         let mut plain = RunStarted::new(&thread_id, &run_id);
         plain.parent_run_id.clone_from(&started.parent_run_id);
 
-        let mut output = Output::default();
+        let mut output = Output::new();
         output.ledger.id_prefix = run_id.0.clone();
         if let Some(input) = &started.input {
             output.ledger.calls.learn(&input.messages);
@@ -91,11 +91,17 @@ impl Producer {
     }
 
     /// Gives the request that the run answers. The producer then knows which call ids the thread
-    /// has, and the state that patches apply to.
+    /// has, and the state that patches apply to. If there is none, a snapshot of `{}` goes before
+    /// the first patch.
     #[must_use]
     pub fn with_input(mut self, input: &RunInput) -> Self {
         self.output.ledger.calls.learn(&input.messages);
         self.output.documents.learn_documents(input);
+        let tally = &mut self.output.ledger.tally;
+        tally.lacks_state = input.state.is_none();
+        let others =
+            input.messages.iter().filter(|message| !matches!(message, Message::Activity(_)));
+        tally.kept_weight = others.map(message_weight).sum();
         self.output.settle(Changes::Keep);
         self
     }
@@ -141,8 +147,8 @@ impl Producer {
     }
 
     /// The shared state, as the events so far leave it for a reader.
-    pub fn state(&self) -> &Arc<Value> {
-        self.output.documents.shared_state()
+    pub fn state(&self) -> &Json {
+        self.output.documents.state_json()
     }
 
     /// Whether the run has ended.
@@ -215,20 +221,22 @@ impl Producer {
     }
 
     /// [Sends](Self::send) an event of another stream as part of a turn. With a turn for each
-    /// stream, their calls stay apart even if they have the same ids at the same time.
+    /// stream, their calls stay apart even if they have the same ids at the same time. The ids of
+    /// their messages must differ.
     #[inline]
     pub fn forward(&mut self, turn: &mut Turn, event: Event) -> Result<(), Violation> {
         check_boundary(&event, &self.thread_id, &self.run_id)?;
-        record(&mut self.output, turn, |turn, out| turn.forward(out, event))
+        turn.atomically(|turn| record(&mut self.output, turn, |turn, out| turn.forward(out, event)))
     }
 
     /// Closes what the turn's pieces opened, and returns what it came to. A call without arguments
-    /// gets `{}`, and one that its [`StopReason`] cuts off gets an error as its result, so that
-    /// nobody runs it. The turn is then as new.
+    /// gets `{}`. One whose JSON is half written, or that its [`StopReason`] cuts off, gets an error
+    /// as its result, so that nobody runs it. The turn is then as new.
     pub fn end_turn(&mut self, turn: &mut Turn) -> Result<Answer, Violation> {
-        record(&mut self.output, turn, |turn, out| turn.close(out))?;
-        if let (Some(reason), None) = (&turn.stop, &turn.subagent) {
-            self.is_cut_for_length = *reason == StopReason::Length;
+        turn.atomically(|turn| record(&mut self.output, turn, |turn, out| turn.close(out)))?;
+        let is_models_answer = turn.stop.is_some() || turn.transcript.is_some();
+        if is_models_answer && turn.subagent.is_none() {
+            self.is_cut_for_length = turn.stop == Some(StopReason::Length);
         }
         Ok(turn.take_answer())
     }
@@ -341,7 +349,8 @@ impl Producer {
         &self.usage
     }
 
-    /// Closes what is open and ends the run as a success that names its unanswered tool calls.
+    /// Closes what is open and ends the run as a success that names its unanswered tool calls. A call
+    /// whose arguments are half written gets an error as its result.
     pub fn finish(&mut self) {
         self.end_by(Outcome::success());
     }
@@ -390,7 +399,7 @@ impl Producer {
         }
         finished.usage = self.total_usage(std::mem::take(&mut finished.usage));
         if self.is_cut_for_length {
-            let metadata = Arc::make_mut(finished.metadata.get_or_insert_default());
+            let metadata = finished.metadata.get_or_insert_default();
             metadata.entry(FINISH_REASON_KEY).or_insert(StopReason::Length.as_str().into());
         }
         self.output.atomically(|out| {
@@ -480,20 +489,30 @@ fn close_all(out: &mut Output, finished: &mut RunFinished) -> Result<(), Violati
     let is_cancelled = matches!(outcome, Outcome::Cancelled(_));
     let mut aborted = Vec::new();
     for (item, owner) in ledger.run.open_items() {
+        // A subagent's error has ended its calls.
+        if !ledger.run.is_open(&item) {
+            continue;
+        }
         if is_cancelled && matches!(item.kind, Kind::Text | Kind::Reasoning | Kind::ToolCall) {
             aborted.push(Value::from(item.id.as_str()));
         }
-        if item.kind == Kind::ToolCall && !is_cancelled {
-            ledger.end_call(&ToolCallId(item.id), owner)?;
-        } else {
+        if item.kind != Kind::ToolCall || is_cancelled {
             ledger.emit(closing(&item, owner, outcome))?;
+            continue;
+        }
+        let id = ToolCallId(item.id);
+        let arguments = ledger.calls.arguments(&id);
+        if arguments.are_half_written() || arguments == Arguments::Awaited {
+            ledger.cut_off_call(&id, &owner)?;
+        } else {
+            ledger.end_call(&id, owner)?;
         }
     }
 
     if let Outcome::Success(success) = outcome {
         success.pending_tool_call_ids = ledger.calls.of_run().unanswered().cloned().collect();
     } else if is_cancelled {
-        let metadata = Arc::make_mut(finished.metadata.get_or_insert_default());
+        let metadata = finished.metadata.get_or_insert_default();
         match metadata.get_mut(ABORTED_KEY) {
             // A forwarded ending has a list of its own.
             Some(Value::Array(listed)) => listed.append(&mut aborted),

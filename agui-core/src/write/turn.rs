@@ -1,25 +1,22 @@
 //! One answer of a model, with its messages and calls opened and closed as needed.
 //!
 //! Two rules keep a turn in step with its run:
-//! - A method changes the turn only after its last event has been accepted, so a refusal leaves it as it was.
+//! - A refusal leaves the turn as it was. A piece changes it only after its last event has been
+//!   accepted, and forwarding runs inside [`Turn::atomically`].
 //! - The turn asks the run whether its items are still open, since any other writer may close them.
-
-use foldhash::HashMap;
 
 use super::calls::replace_call_ids;
 use super::ledger::attributed;
 use super::output::Output;
 use super::piece::{CallPiece, StopReason};
 use crate::conversation::Conversation;
-use crate::order::{Item, Kind, Owner};
-use crate::rules::{Rule, Violation};
+use crate::order::{Changes, Chunks, Item, Kind, Owner, UndoMap};
+use crate::rules::{Limits, Rule, Violation};
 use crate::types::content::Content;
-use crate::types::event::{EntityKind, TextMessageStart, ToolCallStart};
+use crate::types::event::{EntityKind, RunFinished, TextMessageStart, ToolCallStart};
 use crate::types::message::{Role, ToolCall};
+use crate::types::outcome::{FINISH_REASON_KEY, Outcome};
 use crate::types::{Delta, Event, Message, MessageId, SubagentRunId, ToolCallId};
-
-/// Without a result a call would be pending, and a client would run half of it.
-const CUT_OFF: &str = "Error: the call was cut off, and was not run.";
 
 /// One answer of a model. Any number may be open in a run, each with messages of its own.
 ///
@@ -49,21 +46,33 @@ pub struct Turn {
     parent: Option<MessageId>,
     /// The reasoning message that the next sealed value belongs to.
     unsealed: Option<MessageId>,
-    /// The calls that pieces have opened, oldest first.
+    /// The calls that it has opened, oldest first.
     calls: Vec<Call>,
     /// The id of a call whose name has not come yet.
     nameless: Option<ToolCallId>,
     /// By the id that a call came with, the id that it was sent under.
-    sent_ids: HashMap<ToolCallId, ToolCallId>,
+    sent_ids: UndoMap<ToolCallId, ToolCallId>,
+    /// The items that forwarded chunks have opened. Each stream's chunks continue only its own.
+    chunks: Option<Box<Chunks>>,
     pub(super) stop: Option<StopReason>,
     pub(super) transcript: Option<Box<Conversation>>,
 }
 
 #[derive(Debug)]
 struct Call {
+    source: Source,
     index: Option<u64>,
     given_id: Option<ToolCallId>,
     sent_id: ToolCallId,
+}
+
+/// Where a call's arguments come from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Source {
+    Pieces,
+    Events,
+    /// The agent, which opened the call itself and says itself when it is whole.
+    Agent,
 }
 
 /// What a [`Turn`] came to.
@@ -88,7 +97,12 @@ impl Default for Turn {
 impl Turn {
     /// A turn that keeps what it is given, for its [`Answer`].
     pub fn new() -> Self {
-        Self { transcript: Some(Box::default()), ..Self::without_transcript() }
+        Self {
+            transcript: Some(Box::new(
+                Conversation::new().with_limits(Limits::default().without_memory_limits()),
+            )),
+            ..Self::without_transcript()
+        }
     }
 
     /// A turn that keeps no text or arguments. Its [`Answer`] has no messages and no calls.
@@ -100,7 +114,8 @@ impl Turn {
             unsealed: None,
             calls: Vec::new(),
             nameless: None,
-            sent_ids: HashMap::default(),
+            sent_ids: UndoMap::default(),
+            chunks: None,
             stop: None,
             transcript: None,
         }
@@ -240,9 +255,11 @@ impl Turn {
         let parent = self.parent.clone().unwrap_or_else(|| out.ledger.new_id());
         let sent_id =
             self.open_call(out, ToolCallStart::new(id, name).parent_message_id(&parent))?;
+        out.ledger.calls.await_arguments(&sent_id);
         self.send(out, Event::tool_call_args(&sent_id, arguments))?;
         self.nameless = None;
-        self.add_call(Call { index, given_id, sent_id }, parent);
+        self.parent = Some(parent);
+        self.add_call(Call { source: Source::Pieces, index, given_id, sent_id });
         Ok(())
     }
 
@@ -253,7 +270,8 @@ impl Turn {
         name: String,
     ) -> Result<(), Violation> {
         let (sent_id, parent) = self.open_call_in_last_message(out, id.clone(), name)?;
-        self.add_call(Call { index: None, given_id: Some(id), sent_id }, parent);
+        self.parent = Some(parent);
+        self.add_call(Call { source: Source::Agent, index: None, given_id: Some(id), sent_id });
         Ok(())
     }
 
@@ -286,7 +304,8 @@ impl Turn {
         if out.ledger.is_call_open(&id) {
             out.ledger.end_call(&id, self.subagent.clone())?;
         }
-        self.send_result(out, &id, content)?;
+        let message_id: MessageId = out.ledger.new_id();
+        self.send(out, Event::tool_call_result(message_id, &id, content))?;
         self.calls.retain(|call| call.sent_id != id);
         self.parent = None;
         Ok(())
@@ -309,7 +328,10 @@ impl Turn {
             (Some(_), false) if index.is_none() => newest_first().find(has_id),
             // Some servers make up a new id for every piece, and then only the index tells.
             (Some(_), false) => {
-                newest_first().find(has_id).or_else(|| newest_first().find(has_index))
+                let has_both = newest_first().filter(has_id).find(has_index);
+                has_both
+                    .or_else(|| newest_first().find(has_id))
+                    .or_else(|| newest_first().find(has_index))
             }
             (None, true) if index.is_none() => None,
             (None, _) => newest_first().find(has_index),
@@ -330,29 +352,77 @@ impl Turn {
         Ok(sent_id)
     }
 
-    fn add_call(&mut self, call: Call, parent: MessageId) {
+    fn add_call(&mut self, call: Call) {
         if let Some(given_id) = &call.given_id {
             self.sent_ids.insert(given_id.clone(), call.sent_id.clone());
         }
         self.calls.push(call);
-        self.parent = Some(parent);
-    }
-
-    fn send_result(
-        &self,
-        out: &mut Output,
-        id: &ToolCallId,
-        content: Content,
-    ) -> Result<(), Violation> {
-        let message_id: MessageId = out.ledger.new_id();
-        self.send(out, Event::tool_call_result(message_id, id, content))
     }
 }
 
 /// Whole events, and the end.
 impl Turn {
+    /// Learns from the last event of a forwarded run, which is not itself forwarded. The turn takes
+    /// its reason for stopping, and its interrupts get the turn's subagent and call ids.
+    pub fn learn_ending(&mut self, finished: &mut RunFinished) {
+        let reason =
+            finished.metadata.as_ref().and_then(|metadata| metadata.get(FINISH_REASON_KEY));
+        if let Some(reason) = reason.and_then(|reason| reason.as_str()) {
+            self.stop = Some(reason.into());
+        }
+        let Some(Outcome::Interrupt(interrupted)) = &mut finished.outcome else { return };
+        for interrupt in &mut interrupted.interrupts {
+            if interrupt.subagent_run_id.is_none() {
+                interrupt.subagent_run_id.clone_from(&self.subagent);
+            }
+            if let Some(sent_id) =
+                interrupt.tool_call_id.as_ref().and_then(|id| self.sent_ids.get(id))
+            {
+                interrupt.tool_call_id = Some(sent_id.clone());
+            }
+        }
+    }
+
+    /// For a write that changes the turn as it goes. If it fails, the changes are taken back.
     #[inline]
-    pub(super) fn forward(&mut self, out: &mut Output, mut event: Event) -> Result<(), Violation> {
+    pub(super) fn atomically(
+        &mut self,
+        write: impl FnOnce(&mut Self) -> Result<(), Violation>,
+    ) -> Result<(), Violation> {
+        let call_count = self.calls.len();
+        self.settle(Changes::Keep);
+        let result = write(self);
+        if result.is_err() {
+            self.calls.truncate(call_count);
+            self.settle(Changes::Undo);
+        }
+        result
+    }
+
+    #[inline]
+    fn settle(&mut self, changes: Changes) {
+        self.sent_ids.settle(changes);
+        if let Some(chunks) = &mut self.chunks {
+            chunks.settle(changes);
+        }
+    }
+
+    #[inline]
+    pub(super) fn forward(&mut self, out: &mut Output, event: Event) -> Result<(), Violation> {
+        let passes = self.chunks.as_ref().map_or(!event.is_chunk(), |chunks| chunks.passes(&event));
+        if passes {
+            return self.forward_expanded(out, event);
+        }
+        let mut chunks = self.chunks.take().unwrap_or_default();
+        // This starts the undo log of a new one.
+        chunks.settle(Changes::Keep);
+        let result = chunks.expand(event, &mut |event| self.forward_expanded(out, event));
+        self.chunks = Some(chunks);
+        result
+    }
+
+    #[inline]
+    fn forward_expanded(&mut self, out: &mut Output, mut event: Event) -> Result<(), Violation> {
         let Event::ToolCallStart(mut start) = event else {
             if !self.sent_ids.is_empty() {
                 replace_call_ids(&mut event, |given| self.sent_ids.get(given).cloned());
@@ -372,30 +442,45 @@ impl Turn {
         }
         let sent_id = start.tool_call_id.clone();
         self.send(out, start.into())?;
-        self.sent_ids.insert(given_id, sent_id);
+        out.ledger.calls.await_arguments(&sent_id);
+        self.add_call(Call {
+            source: Source::Events,
+            index: None,
+            given_id: Some(given_id),
+            sent_id,
+        });
         Ok(())
     }
 
-    pub(super) fn close(&self, out: &mut Output) -> Result<(), Violation> {
+    pub(super) fn close(&mut self, out: &mut Output) -> Result<(), Violation> {
         let has_failed = matches!(self.stop, Some(StopReason::Filtered | StopReason::Failed));
-        let whole_count = match self.stop {
-            _ if has_failed => 0,
-            Some(StopReason::Length) => self.calls.len().saturating_sub(1),
-            _ => self.calls.len(),
-        };
         // The message of a failed turn stays open, so that a failure of the run marks it as unfinished.
         if !has_failed {
             self.end_message(out)?;
         }
-        for (position, Call { sent_id, .. }) in self.calls.iter().enumerate() {
+        for (position, Call { source, given_id, sent_id, .. }) in self.calls.iter().enumerate() {
             if !out.ledger.is_call_open(sent_id) {
                 continue;
             }
-            if position < whole_count {
-                out.ledger.end_call(sent_id, self.subagent.clone())?;
-            } else {
-                self.send(out, Event::tool_call_end(sent_id))?;
-                self.send_result(out, sent_id, CUT_OFF.into())?;
+            let ran_out = self.stop == Some(StopReason::Length) && position + 1 == self.calls.len();
+            let is_half_written = out.ledger.calls.arguments(sent_id).are_half_written();
+            let is_chunked = match (&self.chunks, given_id) {
+                (Some(chunks), Some(id)) => chunks.is_open(&Item::new(Kind::ToolCall, &id.0)),
+                _ => false,
+            };
+            match source {
+                _ if has_failed || ran_out => out.ledger.cut_off_call(sent_id, &self.subagent)?,
+                // Whoever forwarded its start may yet send its end.
+                Source::Events if !is_chunked => {}
+                Source::Pieces | Source::Events if is_half_written => {
+                    out.ledger.cut_off_call(sent_id, &self.subagent)?;
+                }
+                _ => out.ledger.end_call(sent_id, self.subagent.clone())?,
+            }
+        }
+        if let Some(chunks) = self.chunks.as_ref().filter(|_| !has_failed) {
+            for end in chunks.message_ends() {
+                self.send(out, end)?;
             }
         }
         Ok(())

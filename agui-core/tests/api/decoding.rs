@@ -298,6 +298,26 @@ const HOLES: &[&str] = &[
     r#""a","role":"user""#,
     r#""open"#,
     r#""a\""#,
+    "{}",
+    r#"{"a":1e999}"#,
+    "{\"a\":\n[]}",
+    r#""a","d\u0065lta":"b""#,
+];
+
+/// The members of every event that a template can hold. An event has no use for some, which it drops.
+const KEYS: &[&str] = &[
+    "type",
+    "delta",
+    "messageId",
+    "toolCallId",
+    "event",
+    "name",
+    "value",
+    "timestamp",
+    "extra",
+    "metadata",
+    "rawEvent",
+    "subagentRunId",
 ];
 
 proptest! {
@@ -306,31 +326,36 @@ proptest! {
     /// A decoder that has seen nothing has nothing to recall, so it is the general path.
     #[test]
     fn the_cache_equals_the_parser(
-        kind in select(&["TEXT_MESSAGE_CONTENT", "REASONING_MESSAGE_CONTENT", "TEXT_MESSAGE_CHUNK"][..]),
-        keys in Just(vec!["type", "messageId", "delta", "timestamp", "extra", "metadata", "subagentRunId"]).prop_shuffle(),
-        left_out in vec(select(&["timestamp", "extra", "metadata", "subagentRunId"][..]), 0..6),
+        kind in select(&[
+            "TEXT_MESSAGE_CONTENT", "REASONING_MESSAGE_CONTENT", "TOOL_CALL_ARGS", "TEXT_MESSAGE_CHUNK",
+            "REASONING_MESSAGE_CHUNK", "TOOL_CALL_CHUNK", "RAW", "CUSTOM",
+        ][..]),
+        keys in Just(KEYS.to_vec()).prop_shuffle(),
+        left_out in vec(select(&KEYS[6..]), 0..8),
+        null in select(&KEYS[5..]),
         space in select(&["", " "][..]),
-        holes in vec((select(HOLES), select(HOLES), 0..12u8, any::<bool>()), 1..30),
+        payloads in vec((select(KEYS), select(HOLES), 0..20u8), 1..40),
     ) {
         let mut warm = Decoder::new();
-        let valid = [(r#""first""#, "1800000000000", 0, false)];
-        for (delta, timestamp, id, spoil_delta) in valid.into_iter().chain(holes) {
-            let (delta, timestamp) = if spoil_delta { (delta, "1800000000001") } else { (valid[0].0, timestamp) };
+        for (spoilt, hole, id) in [("", "", 0); 3].into_iter().chain(payloads) {
             let members = keys.iter().filter(|key| !left_out.contains(key)).map(|&key| {
                 let value = match key {
+                    _ if key == spoilt => hole.into(),
+                    _ if key == null && key != "name" && id % 4 == 0 => "null".into(),
                     "type" => format!("{kind:?}"),
-                    "messageId" => format!("\"m{}\"", id.saturating_sub(2)),
-                    "delta" => delta.into(),
-                    "timestamp" => timestamp.into(),
-                    "metadata" => r#"{"delta":"x","timestamp":1}"#.into(),
-                    _ => r#""s""#.into(),
+                    "timestamp" => format!("18000000000{id}"),
+                    "metadata" | "rawEvent" | "event" | "value" | "extra" => format!(r#"{{"delta":[{id}]}}"#),
+                    "name" => r#""n""#.into(),
+                    _ => format!("\"m{id}\""),
                 };
                 format!("{key:?}:{space}{value}")
             });
             let json = format!("{{{}}}", members.collect::<Vec<_>>().join(&format!(",{space}")));
             let decoded = decode_with(&mut warm, &json);
             prop_assert_eq!(&decoded, &decode(&json), "{}", json);
-            prop_assert_eq!(decoded.0.ok().flatten(), serde_json::from_str(&json).ok(), "{}", json);
+            if let Ok(event) = serde_json::from_str(&json) {
+                prop_assert_eq!(decoded.0, Ok(Some(event)), "{}", json);
+            }
         }
     }
 
@@ -346,7 +371,7 @@ proptest! {
         holes in vec((select(HOLES), select(HOLES)), 1..30),
     ) {
         let mut warm = Decoder::new();
-        for (one, two) in [(r#""first""#, "12"), ("12", "12")].into_iter().chain(holes) {
+        for (one, two) in [(r#""first""#, "12"), (r#""first""#, "12"), ("12", "12"), ("12", "12")].into_iter().chain(holes) {
             let json = frame.replace('@', &shape.replace("ONE", one).replace("TWO", two));
             prop_assert_eq!(decode_with(&mut warm, &json), decode(&json), "{}", json);
         }

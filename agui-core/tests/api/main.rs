@@ -4,6 +4,7 @@ mod chunks;
 mod compact;
 mod conversation;
 mod decoding;
+mod free_form;
 mod json;
 mod order;
 mod patch;

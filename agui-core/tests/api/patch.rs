@@ -1,7 +1,7 @@
 use std::ops::Range;
 
 use agui_core::patch::Operation;
-use agui_core::{Consumer, Conversation, Event, Limits, Rule};
+use agui_core::{Consumer, Conversation, Event, Json, Limits, Producer, Rule};
 use agui_testkit::strategy;
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -65,6 +65,24 @@ proptest! {
             }
             prop_assert_eq!(conversation.apply(&Event::state_delta(patch)).warning.is_none(), applies);
             prop_assert_eq!(conversation.state(), &expected);
+            prop_assert_eq!(conversation.state_json().tree_size(), Json::from(expected.clone()).tree_size());
+        }
+    }
+
+    /// A document that has just been set is measured anew, so it has no bounds to go by.
+    #[test]
+    fn moves_pass_the_depth_limit_exactly_when_a_measurement_says_so(patches in vec(vec(operation(), 1..3), 1..30)) {
+        let mut limits = Limits::default();
+        limits.depth = 3;
+        let mut conversation = Conversation::new().with_limits(limits);
+        conversation.set_state(json!({"a": [1, {"b": 2}], "o": {"k": [], "~/": 1}, "n": {"x": 1}}));
+        for patch in patches {
+            let mut measured = Conversation::new().with_limits(limits);
+            measured.set_state(conversation.state().clone());
+            let event = Event::state_delta(patch);
+            prop_assert_eq!(conversation.apply(&event), measured.apply(&event));
+            let mut writer = Producer::new("t", "r").with_limits(limits);
+            writer.send(Event::state_snapshot(conversation.state().clone()))?;
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Answers of models, written piece by piece.
 
+use agui_core::event::ToolCallChunk;
+use agui_core::message::{AssistantMessage, FunctionCall, ToolCall};
 use agui_core::{
     CallPiece, Consumer, Ending, Event, Limits, Message, Piece, Producer, RunInput, StopReason,
     ToJson, Turn,
@@ -51,7 +53,7 @@ fn the_stop_reason_decides_which_calls_are_whole() {
     ] {
         let (mut run, mut turn) = (Producer::new("t", "r"), Turn::new());
         run.write(&mut turn, call("a", "")).unwrap();
-        run.write(&mut turn, call("b", r#"{"ci"#)).unwrap();
+        run.write(&mut turn, call("b", "[]")).unwrap();
         run.write(&mut turn, Piece::Stop(stop.clone())).unwrap();
         let answer = run.end_turn(&mut turn).unwrap();
         run.finish();
@@ -65,6 +67,70 @@ fn the_stop_reason_decides_which_calls_are_whole() {
         };
         assert_eq!(pending_tool_calls, answer.calls);
     }
+}
+
+#[test]
+fn half_a_call_is_never_left_to_run() {
+    for (arguments, is_ended) in
+        [(r#"{"path":"/tm"#, true), (r#"{"path":"/tm"#, false), ("", false)]
+    {
+        let (mut run, mut turn) = (Producer::new("t", "r"), Turn::new());
+        run.write(&mut turn, call("a", arguments).index(0)).unwrap();
+        run.write(&mut turn, call("b", "{}").index(1)).unwrap();
+        if is_ended {
+            assert_eq!(run.end_turn(&mut turn).unwrap().calls.len(), 1);
+        }
+        run.finish();
+        assert_eq!(pending(&mut run), [("b".into(), "{}".into())]);
+    }
+}
+
+#[test]
+fn calls_that_share_an_id_are_told_apart_by_their_index() {
+    let (mut run, mut turn) = (Producer::new("t", "r"), Turn::new());
+    run.write(&mut turn, call("same", "[1").index(0)).unwrap();
+    run.write(&mut turn, call("same", "[2").index(1)).unwrap();
+    run.write(&mut turn, CallPiece::new(",3]").id("same").index(0)).unwrap();
+    run.write(&mut turn, CallPiece::new(",4]").id("same").index(1)).unwrap();
+    run.finish();
+    assert_eq!(
+        pending(&mut run),
+        [("same".into(), "[1,3]".into()), ("r-2".into(), "[2,4]".into())]
+    );
+}
+
+#[test]
+fn the_chunks_of_two_streams_stay_apart() {
+    let mut run = Producer::new("t", "r");
+    let mut turns = [Turn::new(), Turn::new()];
+    let first = |delta| ToolCallChunk::new().tool_call_id("same").tool_call_name("f").delta(delta);
+    run.forward(&mut turns[0], first("[1").into()).unwrap();
+    run.forward(&mut turns[1], first("[2").into()).unwrap();
+    for turn in &mut turns {
+        run.forward(turn, ToolCallChunk::new().delta("]").into()).unwrap();
+        assert_eq!(run.end_turn(turn).unwrap().calls.len(), 1);
+    }
+    run.finish();
+    assert_eq!(pending(&mut run), [("same".into(), "[1]".into()), ("r-1".into(), "[2]".into())]);
+}
+
+#[test]
+fn once_a_paused_call_is_answered_its_id_is_taken() {
+    let paused = ToolCall::new("call_0", FunctionCall::new("weather", "{}"));
+    let input = RunInput::new("t", "r", [AssistantMessage::new("m").tool_calls([paused]).into()]);
+    let (mut run, mut turn) = (Producer::new("t", "r").with_input(&input), Turn::new());
+    run.tool_result("call_0", "Sunny.").unwrap();
+    run.write(&mut turn, call("call_0", "{}")).unwrap();
+    assert_ne!(run.end_turn(&mut turn).unwrap().calls[0].id, "call_0");
+}
+
+/// The id and the arguments of each call that a client is left to run.
+fn pending(run: &mut Producer) -> Vec<(String, String)> {
+    let (_, report) = deliver(Consumer::new(), run.drain());
+    let Ending::Success { pending_tool_calls, .. } = report.ending else {
+        panic!("{}", report.ending)
+    };
+    pending_tool_calls.into_iter().map(|call| (call.id.into(), call.function.arguments)).collect()
 }
 
 #[test]
@@ -96,6 +162,7 @@ fn limits() -> Limits {
     limits.depth = 3;
     limits.open_items = 5;
     limits.state_size = 1000;
+    limits.conversation_size = 100_000;
     limits
 }
 

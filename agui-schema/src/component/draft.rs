@@ -178,8 +178,16 @@ impl Draft {
         self.drawing.filter(Drawing::has_begun)
     }
 
-    pub fn draw(&mut self, id: &MessageId) -> Option<Event> {
-        self.drawing.as_mut()?.draw(Open { component: &self.component, frames: &self.frames }, id)
+    pub fn held_back(&self) -> Option<usize> {
+        self.drawing.as_ref()?.held_back(&self.frames)
+    }
+
+    pub fn draw(&mut self, id: &MessageId, is_catching_up: bool) -> Option<Event> {
+        self.drawing.as_mut()?.draw(
+            Open { component: &self.component, frames: &self.frames },
+            id,
+            is_catching_up,
+        )
     }
 
     fn erase(&mut self) {

@@ -65,6 +65,12 @@ impl Drawing {
         self.has_begun
     }
 
+    /// The length of the open string, if it has grown since it was last tried.
+    pub fn held_back(&self, frames: &[Frame]) -> Option<usize> {
+        let length = frames.last()?.value.as_str()?.len();
+        (!self.is_frozen && length > self.tried_length).then_some(length)
+    }
+
     /// Sends a part that has closed and passed, before it joins the last of `frames`.
     pub fn draw_whole(&mut self, frames: &[Frame], part: &Frame) {
         if self.is_frozen {
@@ -98,9 +104,9 @@ impl Drawing {
     }
 
     /// The event that brings the client up to date, if anything new can be shown.
-    pub fn draw(&mut self, open: Open<'_>, id: &MessageId) -> Option<Event> {
+    pub fn draw(&mut self, open: Open<'_>, id: &MessageId, is_catching_up: bool) -> Option<Event> {
         let name = &open.component.name;
-        match open.reveal(self) {
+        match open.reveal(self, is_catching_up) {
             Some(root) => {
                 Some(Event::activity_snapshot(id, name, root).with_metadata(STATUS_KEY, STREAMING))
             }
@@ -112,18 +118,16 @@ impl Drawing {
 
 impl Open<'_> {
     /// Draws the open values that have come to pass their schemas. The root is returned instead.
-    fn reveal(&self, drawing: &mut Drawing) -> Option<Value> {
+    fn reveal(&self, drawing: &mut Drawing, is_catching_up: bool) -> Option<Value> {
         if drawing.is_frozen {
             return None;
         }
-        let is_string_due = self
-            .frames
-            .last()?
-            .value
-            .as_str()
-            .is_some_and(|text| text.len() >= next_length(drawing.tried_length));
-        if is_string_due {
-            drawing.tried_length = self.frames.last()?.value.as_str()?.len();
+        let mut is_string_due = false;
+        if let Some(length) = drawing.held_back(self.frames)
+            && (is_catching_up || length >= next_length(drawing.tried_length))
+        {
+            is_string_due = true;
+            drawing.tried_length = length;
         }
         let is_redrawn = is_string_due && drawing.depth == self.frames.len();
         let depth = drawing.depth - usize::from(is_redrawn);

@@ -152,7 +152,23 @@ impl ComponentStream {
         }
         let Stage::Reading(reader, _) = &mut self.stage else { return None };
         reader.push(&self.output[start..], &mut self.reasons);
-        reader.draft.draw(self.id.as_ref()?)
+        reader.draft.draw(self.id.as_ref()?, false)
+    }
+
+    /// The length of the string that is being written, if some of it has not been drawn.
+    ///
+    /// A patch cannot append to a string. So that a burst of deltas takes linear time and bytes,
+    /// [`push`](Self::push) sends a string again only when it has grown by a quarter.
+    pub fn held_back(&self) -> Option<usize> {
+        let Stage::Reading(reader, _) = &self.stage else { return None };
+        reader.draft.held_back()
+    }
+
+    /// Draws what is [held back](Self::held_back). Call it on a timer, so that a long string keeps
+    /// growing on screen at a model's pace.
+    pub fn catch_up(&mut self) -> Option<Event> {
+        let Stage::Reading(reader, _) = &mut self.stage else { return None };
+        reader.draft.draw(self.id.as_ref()?, true)
     }
 
     /// What is wrong so far. A finished part that is wrong shows here at once.

@@ -1,15 +1,19 @@
 //! A model's JSON, drawn as it is written.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use agui_core::compact::STATUS_KEY;
-use agui_core::{Event, MessageId, SubagentRunId};
+use agui_core::{Event, MessageId, Producer, SubagentRunId, Violation};
 use agui_schema::{ComponentStream, Level, Reason, Registry, Rendered};
 use parking_lot::Mutex;
 
 use super::run::Run;
 use crate::error::AgentError;
-use crate::session::{State, Unfinished};
+use crate::session::{Unfinished, pace};
+
+/// Drawing more often than a screen does would gain nothing.
+const MIN_WAIT: Duration = Duration::from_millis(16);
 
 /// One output of a model that is becoming a component, or else text.
 ///
@@ -78,8 +82,14 @@ impl Component {
 
     /// Reads a delta, and draws what can be drawn.
     pub async fn push(&mut self, delta: impl AsRef<str>) -> Result<(), AgentError> {
-        self.open.read(delta.as_ref());
-        self.run.session.write(|state| self.open.send(state)).await
+        let held_back = self.open.read(delta.as_ref());
+        let send = self.run.session.write(|state| {
+            if let Some(len) = held_back {
+                state.catch_up_within(pace::wait_for(len).max(MIN_WAIT));
+            }
+            Ok(self.open.send(&mut state.producer)?)
+        });
+        send.await
     }
 
     /// What is wrong so far.
@@ -95,7 +105,7 @@ impl Component {
         let rendered = self.open.finish().ok_or_else(AgentError::run_stopped)?;
         let send = self.run.session.write(|state| {
             state.unfinished.retain(|(id, _)| *id != self.open.id);
-            self.open.send(state)
+            Ok(self.open.send(&mut state.producer)?)
         });
         send.await?;
         Ok(rendered)
@@ -103,13 +113,19 @@ impl Component {
 }
 
 impl Open {
-    fn read(&self, delta: &str) {
+    /// Returns the length of a string that is not drawn to its end, if there is one.
+    fn read(&self, delta: &str) -> Option<usize> {
         let mut reading = self.reading.lock();
-        if let Some(event) = reading.as_mut().and_then(|stream| stream.push(delta)) {
-            let mut unsent = self.unsent.lock();
-            if !unsent.is_out_of_step {
-                unsent.events.push(event);
-            }
+        let stream = reading.as_mut()?;
+        self.queue(stream.push(delta));
+        stream.held_back()
+    }
+
+    fn queue(&self, event: Option<Event>) {
+        let Some(event) = event else { return };
+        let mut unsent = self.unsent.lock();
+        if !unsent.is_out_of_step {
+            unsent.events.push(event);
         }
     }
 
@@ -135,14 +151,6 @@ impl Open {
         Some(rendered)
     }
 
-    fn send(&self, state: &mut State) -> Result<(), AgentError> {
-        let sent = state.producer.send_all(self.take_unsent());
-        if sent.is_err() {
-            self.unsent.lock().is_out_of_step = true;
-        }
-        Ok(sent?)
-    }
-
     fn take_unsent(&self) -> Vec<Event> {
         let events = std::mem::take(&mut self.unsent.lock().events);
         match &self.subagent {
@@ -158,5 +166,22 @@ impl Unfinished for Open {
     fn last_events(&self) -> Vec<Event> {
         self.finish();
         self.take_unsent()
+    }
+
+    fn catch_up(&self) {
+        // If another thread is reading a delta, that push asks for the next catch-up.
+        if let Some(mut reading) = self.reading.try_lock()
+            && let Some(stream) = reading.as_mut()
+        {
+            self.queue(stream.catch_up());
+        }
+    }
+
+    fn send(&self, producer: &mut Producer) -> Result<(), Violation> {
+        let sent = producer.send_all(self.take_unsent());
+        if sent.is_err() {
+            self.unsent.lock().is_out_of_step = true;
+        }
+        sent
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use agui_core::content::Content;
 use agui_core::event::{SubagentError, SubagentStarted};
-use agui_core::{CallPiece, Delta, Event, MessageId, Piece, SubagentRunId, ToolCallId, Turn};
+use agui_core::{Delta, Event, MessageId, Piece, SubagentRunId, ToolCallId, Turn};
 use serde::Serialize;
 
 use super::run::Run;
@@ -138,15 +138,12 @@ impl Text {
 
     /// Appends text.
     pub async fn push(&mut self, delta: impl Into<Delta>) -> Result<(), AgentError> {
-        let (Self { run, turn, is_reasoning, .. }, delta) = (self, delta.into());
-        run.write(|producer| {
-            if *is_reasoning {
-                producer.write(turn, Piece::Reasoning(delta))
-            } else {
-                producer.write(turn, Piece::Text(delta))
-            }
-        })
-        .await
+        let event = if self.is_reasoning {
+            Event::reasoning_message_content(&self.id, delta)
+        } else {
+            Event::text_message_content(&self.id, delta)
+        };
+        self.run.write(|producer| producer.send(self.run.attribute(event))).await
     }
 
     /// Closes the message.
@@ -180,15 +177,15 @@ impl ToolCall {
 
     /// Appends to the arguments, as the model writes them.
     pub async fn push(&mut self, delta: impl Into<Delta>) -> Result<(), AgentError> {
-        let piece = CallPiece::new(delta);
-        self.run.write(|producer| producer.write(&mut self.turn, piece)).await
+        let event = self.run.attribute(Event::tool_call_args(&self.id, delta));
+        self.run.write(|producer| producer.send(event)).await
     }
 
     /// Sends all the arguments at once, and ends them.
     pub async fn arguments(&mut self, arguments: impl Serialize) -> Result<(), AgentError> {
-        let piece = CallPiece::new(serde_json::to_string(&arguments)?);
+        let event = Event::tool_call_args(&self.id, serde_json::to_string(&arguments)?);
         let send = self.run.write(|producer| {
-            producer.write(&mut self.turn, piece)?;
+            producer.send(self.run.attribute(event))?;
             producer.end_turn(&mut self.turn)?;
             Ok(())
         });
@@ -202,9 +199,10 @@ impl ToolCall {
         Ok(())
     }
 
-    /// Ends the arguments if they are open, and answers the call.
-    pub async fn result(self, content: impl Into<Content>) -> Result<(), AgentError> {
-        self.run.tool_result(self.id, content).await
+    /// Ends the arguments if they are open, and answers the call. If the result is refused for its
+    /// size, send a shorter one or [`fail`](Self::fail).
+    pub async fn result(&self, content: impl Into<Content>) -> Result<(), AgentError> {
+        self.run.tool_result(&self.id, content).await
     }
 
     /// Answers a call that failed or was given up, so that it is not left to the front end.
@@ -212,7 +210,7 @@ impl ToolCall {
     /// The result, which the model and the user read, is the text of
     /// [`with_message`](AgentError::with_message), or else says that the tool failed. The error's
     /// own text goes only to the log.
-    pub async fn fail(self, error: impl Into<AgentError>) -> Result<(), AgentError> {
+    pub async fn fail(&self, error: impl Into<AgentError>) -> Result<(), AgentError> {
         let error = error.into();
         tracing::warn!(%error, "a tool call failed");
         self.result(error.chosen_message().unwrap_or("Error: the tool failed.")).await

@@ -1,19 +1,22 @@
 //! What an agent sees: its [`Run`] with the handles that it writes through, and how it is started.
 
+mod activity;
+mod change;
 #[cfg(feature = "schema")]
 mod component;
-mod documents;
+mod diff;
 mod driver;
 mod finished;
 mod handles;
 #[cfg(feature = "adapters")]
 mod relay;
 mod run;
+mod state;
 mod turn;
 
+pub use self::activity::Activity;
 #[cfg(feature = "schema")]
 pub use self::component::Component;
-pub use self::documents::Activity;
 pub(crate) use self::driver::Launcher;
 pub use self::finished::Finished;
 pub use self::handles::{Step, Subagent, Text, ToolCall};

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use agui_core::outcome::{Interrupt, TokenUsage};
-use agui_core::{Event, Producer, SubagentRunId, Turn, Violation};
+use agui_core::{Event, Json, Producer, SubagentRunId, Turn, Violation};
 use http::request::Parts;
 use http::{Extensions, HeaderMap, Uri};
 use serde_json::Value;
@@ -40,7 +40,9 @@ pub(super) struct Shared {
     request: Arc<Parts>,
     /// Held from reading the state until its change is sent, so that no other change comes between.
     /// It is not the session's lock, since a user's closure runs under it.
-    pub state_lock: Mutex<()>,
+    ///
+    /// It holds the copy of the state that `update_state` last changed, while that is up to date.
+    pub state_lock: Mutex<Option<Value>>,
 }
 
 /// The request.
@@ -79,15 +81,14 @@ impl Run {
         event: Event,
     ) -> Result<(), AgentError> {
         let _state_lock = match event {
-            Event::StateSnapshot(_) | Event::StateDelta(_) => {
-                Some(self.shared.state_lock.lock().await)
-            }
+            Event::StateSnapshot(_) | Event::StateDelta(_) => Some(self.lock_state().await),
             _ => None,
         };
         let event = self.attribute(event);
         let send = self.session.write(|state| match (event, turn) {
             (Event::RunStarted(_), _) => Ok(()),
-            (Event::RunFinished(finished), _) => {
+            (Event::RunFinished(mut finished), turn) => {
+                turn.unwrap_or(&mut self.new_turn()).learn_ending(&mut finished);
                 state.take_ending(finished, self.subagent.is_some())
             }
             (Event::RunError(mut error), _) => {
@@ -118,7 +119,7 @@ impl Run {
     }
 
     /// Sets the run's return value. One that is too large for a client fails the run when it ends.
-    pub fn set_result(&self, result: impl Into<Value>) {
+    pub fn set_result(&self, result: impl Into<Json>) {
         let result = result.into();
         self.session.lock().set_result(result);
     }
@@ -142,7 +143,7 @@ impl Run {
 
 impl Run {
     pub(super) fn new(session: Arc<Session>, request: Arc<Parts>) -> Self {
-        let shared = Arc::new(Shared { request, state_lock: Mutex::new(()) });
+        let shared = Arc::new(Shared { request, state_lock: Mutex::new(None) });
         Self { session, shared, subagent: None }
     }
 

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::pin::pin;
 
-use agui_core::{Answer, Event, Piece};
+use agui_core::{Answer, Event, Piece, StopReason};
 use futures_util::{Stream, StreamExt};
 
 use super::run::Run;
@@ -50,7 +50,13 @@ impl Run {
         &self,
         events: impl Stream<Item = Result<Event, E>>,
     ) -> Result<(), AgentError> {
-        Turn { run: self.clone(), turn: self.new_turn() }.try_forward(events).await
+        let mut turn = Turn { run: self.clone(), turn: self.new_turn() };
+        turn.try_forward(events).await?;
+        // A forwarded run that was cancelled has stopped this one, which is not an error.
+        if !self.is_stopped() {
+            turn.end().await?;
+        }
+        Ok(())
     }
 }
 
@@ -66,8 +72,21 @@ impl Turn {
         self.run.send_in(Some(&mut self.turn), event.into()).await
     }
 
-    /// [Forwards](Run::try_forward) a stream as part of the answer.
+    /// [Forwards](Run::try_forward) a stream as part of the answer. If that fails, the turn has
+    /// stopped for [`StopReason::Failed`].
     pub async fn try_forward<E: Into<AgentError>>(
+        &mut self,
+        events: impl Stream<Item = Result<Event, E>>,
+    ) -> Result<(), AgentError> {
+        let forwarded = self.send_each(events).await;
+        if forwarded.is_err() {
+            // This fails only if the run has stopped, and then nothing is left to cut off.
+            _ = self.push(Piece::Stop(StopReason::Failed)).await;
+        }
+        forwarded
+    }
+
+    async fn send_each<E: Into<AgentError>>(
         &mut self,
         events: impl Stream<Item = Result<Event, E>>,
     ) -> Result<(), AgentError> {

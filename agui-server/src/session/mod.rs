@@ -2,10 +2,12 @@
 //! Nothing here knows HTTP, or how events look on the wire.
 
 mod encoder;
+pub(crate) mod json_len;
 mod merge;
 mod outbox;
 mod outcome;
 mod output;
+pub(crate) mod pace;
 mod runs;
 mod settings;
 mod shared;
@@ -19,4 +21,4 @@ pub use self::runs::Runs;
 pub(crate) use self::settings::{Settings, schedulable};
 pub(crate) use self::shared::{Session, Taken};
 #[cfg(feature = "schema")]
-pub(crate) use self::state::{State, Unfinished};
+pub(crate) use self::state::Unfinished;

@@ -8,10 +8,12 @@ use tokio::time::Instant;
 
 use super::encoder::Encoder;
 use super::merge::Merger;
+use super::pace::Pacer;
 use super::settings::Settings;
 
 pub(super) struct Outbox {
     settings: Settings,
+    pacer: Pacer,
     merger: Option<Box<Merger>>,
     queue: Queue,
     link: Link,
@@ -67,7 +69,15 @@ impl Outbox {
         let merger =
             settings.merge_window.map(|window| Box::new(Merger::new(window, &settings.limits)));
         let queue = Queue { bytes: Vec::new(), last_len: 0, encoder, overflow: None };
-        Self { settings, merger, queue, link: Link::Open, reader: None, since: now }
+        Self {
+            settings,
+            pacer: Pacer::default(),
+            merger,
+            queue,
+            link: Link::Open,
+            reader: None,
+            since: now,
+        }
     }
 
     pub fn link(&self) -> Link {
@@ -90,21 +100,50 @@ impl Outbox {
 
     #[inline]
     pub fn push(&mut self, event: Event, now: Instant) {
+        if !self.pacer.lets_pass(&event) {
+            self.release_paced(now);
+        }
+        self.push_now(event, now);
+    }
+
+    /// For a change to a document, which may wait for a later one to take its place.
+    pub fn push_paced(&mut self, event: Event, now: Instant) {
+        let mut pacer = std::mem::take(&mut self.pacer);
+        pacer.push(event, now, |event| self.push_now(event, now));
+        self.pacer = pacer;
+    }
+
+    #[cold]
+    fn release_paced(&mut self, now: Instant) {
+        let mut pacer = std::mem::take(&mut self.pacer);
+        pacer.release(now, |event| self.push_now(event, now));
+        self.pacer = pacer;
+    }
+
+    #[inline]
+    fn push_now(&mut self, event: Event, now: Instant) {
         self.append(now, |queue, merger| match merger {
             None => queue.encode(&event),
             Some(merger) => merger.push(event, now, |event| queue.encode(event)),
         });
     }
 
-    /// When a merged delta is due, if one is held.
+    /// When the first of the events that are held back is due.
     #[inline]
-    pub fn merge_deadline(&self) -> Option<Instant> {
-        self.merger.as_ref()?.deadline()
+    pub fn deadline(&self) -> Option<Instant> {
+        let merged = self.merger.as_ref().and_then(|merger| merger.deadline());
+        match (merged, self.pacer.deadline()) {
+            (Some(merged), Some(paced)) => Some(merged.min(paced)),
+            (merged, paced) => merged.or(paced),
+        }
     }
 
     /// Does what is due, and says when to call again.
     pub fn tick(&mut self, now: Instant) -> Instant {
         let Settings { heartbeat, stall_timeout, .. } = self.settings;
+        if self.pacer.deadline().is_some_and(|due| now >= due) {
+            self.release_paced(now);
+        }
         self.append(now, |queue, merger| {
             if let Some(merger) = merger {
                 merger.tick(now, |event| queue.encode(event));
@@ -120,7 +159,7 @@ impl Outbox {
         let (running, other) =
             if self.is_empty() { (heartbeat, stall_timeout) } else { (stall_timeout, heartbeat) };
         let next = (self.since + running).min(now + other);
-        self.merge_deadline().map_or(next, |due| due.min(next))
+        self.deadline().map_or(next, |due| due.min(next))
     }
 
     pub fn set_link(&mut self, link: Link) {

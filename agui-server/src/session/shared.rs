@@ -1,8 +1,8 @@
 //! What the agent, its driver and the connection of one run share.
 //!
 //! Invariants:
-//! - The lock is held only for this library's own work on one write. No user's closure and no schema
-//!   validation runs under it, so a cancel never waits for those.
+//! - The lock is held only to check and encode one write. No agent's closure and no schema validation
+//!   runs under it, so a cancel never waits for those.
 //! - The lock is never held across an `await`.
 //! - Once the run is stopped it stays so, and only [`Session::end`] adds events.
 //! - Whoever stops the run, or makes room in a full queue, notifies `changed`.
@@ -10,7 +10,7 @@
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use agui_core::{RunId, RunInput, ThreadId};
+use agui_core::{Limits, RunId, RunInput, ThreadId};
 use bytes::Bytes;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
@@ -19,6 +19,7 @@ use tokio::time::{Instant, Sleep};
 use super::encoder::Encoder;
 use super::outbox::Link;
 use super::outcome::RunOutcome;
+use super::pace;
 use super::settings::Settings;
 use super::state::{Ended, State, Stop};
 use crate::error::AgentError;
@@ -26,6 +27,7 @@ use crate::error::AgentError;
 pub(crate) struct Session {
     pub thread_id: ThreadId,
     pub run_id: RunId,
+    pub limits: Limits,
     state: Mutex<State>,
     changed: Notify,
 }
@@ -54,6 +56,7 @@ impl Session {
         Self {
             thread_id: input.thread_id.clone(),
             run_id: input.run_id.clone(),
+            limits: settings.limits,
             state: Mutex::new(State::new(input, settings, encoder, keeps_transcript)),
             changed: Notify::new(),
         }
@@ -187,6 +190,23 @@ impl Session {
         self.state.lock().outbox.set_link(Link::Closing);
     }
 
+    /// Sends what the unfinished items hold back.
+    #[cold]
+    fn catch_up(&self, mut state: MutexGuard<'_, State>, now: Instant) {
+        if state.outbox.is_full() {
+            state.catch_up_at = Some(now + pace::wait_for(usize::MAX));
+            return;
+        }
+        state.catch_up_at = None;
+        for (_, item) in state.unfinished.clone() {
+            MutexGuard::unlocked(&mut state, || item.catch_up());
+            if !state.is_stopped() {
+                // The item remembers a refusal, and makes up for it when it ends.
+                _ = state.write(|state| Ok(item.send(&mut state.producer)?));
+            }
+        }
+    }
+
     /// Sends merged deltas and heartbeats, and notices a stall, until `is_over` gives something.
     fn poll_clocks<T>(
         &self,
@@ -197,9 +217,16 @@ impl Session {
         loop {
             let now = Instant::now();
             let mut state = self.state.lock();
-            let next_tick = state.outbox.tick(now);
+            let mut next_tick = state.outbox.tick(now);
             if let Some(value) = is_over(&state) {
                 return Poll::Ready(value);
+            }
+            if let Some(due) = state.catch_up_at {
+                if now >= due {
+                    self.catch_up(state, now);
+                    continue;
+                }
+                next_tick = next_tick.min(due);
             }
             state.resumed_at = now;
             state.driver.get_or_insert_with(|| cx.waker().clone());

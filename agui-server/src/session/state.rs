@@ -6,8 +6,7 @@ use std::time::Duration;
 
 use agui_core::event::{RunFinished, RunStarted};
 use agui_core::outcome::{Interrupt, Outcome, TokenUsage};
-use agui_core::{Conversation, Event, MessageId, Producer, RunInput};
-use serde_json::Value;
+use agui_core::{Conversation, Event, Json, MessageId, Producer, RunInput, Violation};
 use tokio::time::Instant;
 
 use super::encoder::Encoder;
@@ -24,6 +23,10 @@ pub(crate) struct State {
     pub interrupts: Vec<Interrupt>,
     /// What must be finished before the run ends, if the agent does not do so.
     pub unfinished: Vec<(MessageId, Arc<dyn Unfinished>)>,
+    /// When to send what those hold back.
+    pub(super) catch_up_at: Option<Instant>,
+    /// The current write is an update of a document, which may be [paced](super::pace).
+    pub is_paced: bool,
     pub(super) outbox: Outbox,
     pub(super) stop: Option<Stop>,
     pub(super) driver: Option<Waker>,
@@ -51,6 +54,12 @@ pub(super) enum Stop {
 pub(crate) trait Unfinished: Send + Sync {
     /// It may take long, so it is called without the session's lock.
     fn last_events(&self) -> Vec<Event>;
+
+    /// Makes events of what it holds back. This too is called without the session's lock.
+    fn catch_up(&self);
+
+    /// Sends the events that it has made.
+    fn send(&self, producer: &mut Producer) -> Result<(), Violation>;
 }
 
 /// What a run came to.
@@ -79,13 +88,16 @@ impl State {
             .with_input(input)
             .with_id_prefix(uuid::Uuid::new_v4().simple().encode_lower(&mut buffer));
         let transcript = keeps_transcript.then(|| {
-            Conversation::from_iter(input.messages.iter().cloned()).with_limits(settings.limits)
+            Conversation::from_iter(input.messages.iter().cloned())
+                .with_limits(settings.limits.without_memory_limits())
         });
         let mut state = Self {
             last_event: producer.finished_event(),
             producer,
             interrupts: Vec::new(),
             unfinished: Vec::new(),
+            catch_up_at: None,
+            is_paced: false,
             outbox: Outbox::new(settings, encoder, now),
             stop: None,
             driver: None,
@@ -103,8 +115,18 @@ impl State {
         self.stop.is_some() || self.outbox.link() != Link::Open
     }
 
-    pub fn set_result(&mut self, result: Value) {
-        self.last_event.result = Some(Arc::new(result));
+    pub fn set_result(&mut self, result: Json) {
+        self.last_event.result = Some(result);
+    }
+
+    /// Has the driver call [`Unfinished::catch_up`] within `wait`.
+    #[cfg(feature = "schema")]
+    pub fn catch_up_within(&mut self, wait: Duration) {
+        let due = Instant::now() + wait;
+        if self.catch_up_at.is_none_or(|earlier| due < earlier) {
+            self.catch_up_at = Some(due);
+            self.wake_driver();
+        }
     }
 
     /// Keeps what the last event of a forwarded run reports. The server ends the run itself.
@@ -161,14 +183,14 @@ impl State {
     ) -> (Result<T, AgentError>, bool) {
         let now = Instant::now();
         let had_token = self.first_token_at.is_some();
-        let merge_deadline = self.outbox.merge_deadline();
+        let deadline = self.outbox.deadline();
         let mut result = write(self);
         self.flush(now);
         if let Some(overflow) = self.outbox.overflow().cloned() {
             self.stop_for(Stop::Fault(overflow.to_string().into()));
             result = Err(overflow.into());
         }
-        if self.outbox.merge_deadline().is_some_and(|due| Some(due) != merge_deadline) {
+        if self.outbox.deadline().is_some_and(|due| Some(due) != deadline) {
             self.wake_driver();
         }
         let is_first_token = !had_token && self.first_token_at.is_some();
@@ -187,6 +209,9 @@ impl State {
             self.producer.fail(error.event().clone());
         }
         self.flush(now);
+        if let RunOutcome::Interrupted(interrupts) = &mut outcome {
+            *interrupts = std::mem::take(&mut self.interrupts);
+        }
         if let Some(overflow) = self.outbox.overflow()
             && !matches!(outcome, RunOutcome::Failed(_))
         {
@@ -214,9 +239,9 @@ impl State {
             RunOutcome::Failed(error) => return Err(error),
             RunOutcome::Success if !self.interrupts.is_empty() => {
                 let interrupts = std::mem::take(&mut self.interrupts);
-                self.producer
-                    .finish_with(last_event.outcome(Outcome::interrupt(interrupts.clone())))?;
-                return Ok(RunOutcome::Interrupted(interrupts));
+                self.producer.finish_with(last_event.outcome(Outcome::interrupt(interrupts)))?;
+                // `end` fills these in as they are sent.
+                return Ok(RunOutcome::Interrupted(Vec::new()));
             }
             RunOutcome::Success | RunOutcome::Interrupted(_) => {}
             RunOutcome::Cancelled | RunOutcome::Disconnected | RunOutcome::Stalled => {
@@ -230,18 +255,33 @@ impl State {
 
     #[inline]
     fn flush(&mut self, now: Instant) {
+        let is_paced = std::mem::take(&mut self.is_paced);
         for event in self.producer.drain() {
             if self.first_token_at.is_none()
                 && (event.delta().is_some() || matches!(event, Event::ActivitySnapshot(_)))
             {
                 self.first_token_at = Some(now);
             }
-            if let Some(transcript) = &mut self.transcript
-                && !matches!(event, Event::StateSnapshot(_) | Event::StateDelta(_))
+            if let Event::RunFinished(RunFinished {
+                outcome: Some(Outcome::Interrupt(sent)), ..
+            }) = &event
+            {
+                // The producer may have renamed their calls.
+                self.interrupts.clone_from(&sent.interrupts);
+            }
+            let is_state = matches!(event, Event::StateSnapshot(_) | Event::StateDelta(_));
+            let kept = (self.transcript.is_some() && !is_state).then(|| event.clone());
+            if is_paced {
+                self.outbox.push_paced(event, now);
+            } else {
+                self.outbox.push(event, now);
+            }
+            // The hook must not save what was too large to reach the client.
+            if let (Some(transcript), Some(event), None) =
+                (&mut self.transcript, kept, self.outbox.overflow())
             {
                 transcript.apply(&event);
             }
-            self.outbox.push(event, now);
         }
     }
 }

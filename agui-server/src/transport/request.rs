@@ -33,7 +33,7 @@ pub(crate) async fn read_input(
         Either::Left((bytes, _)) => bytes?,
         Either::Right(_) => return Err(Refusal::shutting_down()),
     };
-    let json = str::from_utf8(&bytes).map_err(|error| {
+    let json = simdutf8::compat::from_utf8(&bytes).map_err(|error| {
         Refusal::new(StatusCode::BAD_REQUEST, format_args!("the body is not UTF-8: {error}"))
     })?;
     Ok(host.parse_input(json)?)
@@ -52,7 +52,8 @@ async fn read_body(
         return Err(too_large());
     }
     let mut body = pin!(Limited::new(body, limit));
-    let mut bytes = Vec::new();
+    // A length that is only claimed must not take much memory.
+    let mut bytes = Vec::with_capacity(body.size_hint().lower().min(256 << 10) as usize);
     loop {
         let Ok(frame) = timeout(host.launcher.settings.stall_timeout, body.frame()).await else {
             return Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, "the body stopped arriving"));

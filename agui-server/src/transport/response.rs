@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::{fmt, io};
 
-use agui_core::Violation;
+use agui_core::{Rule, Violation};
 use bytes::Bytes;
 use http::header::{ALLOW, CONTENT_TYPE};
 use http::{HeaderValue, StatusCode};
@@ -122,7 +122,11 @@ impl Refusal {
 
 impl From<Violation> for Refusal {
     fn from(violation: Violation) -> Self {
-        let mut refusal = Self::new(StatusCode::BAD_REQUEST, &violation);
+        let status = match violation.rule() {
+            Rule::ConversationTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            _ => StatusCode::BAD_REQUEST,
+        };
+        let mut refusal = Self::new(status, &violation);
         refusal.body["field"] = violation.pointer().into();
         refusal.body["rule"] = violation.rule().id().into();
         refusal

@@ -7,6 +7,7 @@ mod pacing;
 #[cfg(feature = "adapters")]
 mod relay;
 mod requests;
+mod state;
 mod turns;
 mod writing;
 

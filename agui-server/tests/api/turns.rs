@@ -1,8 +1,9 @@
 //! Calls, steps and messages that come from several sources in one run.
 
-use agui_core::event::ToolCallStart;
+use agui_core::event::{RunFinished, ToolCallStart};
 use agui_core::message::{AssistantMessage, FunctionCall, ToolCall};
-use agui_core::{Event, Message, Report};
+use agui_core::outcome::{Interrupt, Outcome};
+use agui_core::{Ending, Event, Message, Report};
 use agui_server::{AgentError, Endpoint, Run};
 use futures_util::future::try_join;
 use futures_util::{Stream, StreamExt, stream};
@@ -131,4 +132,65 @@ async fn the_model_reads_that_a_tool_failed() {
         texts(&run(&endpoint).await.1),
         ["", "Error: the tool failed.", "", "No such city."]
     );
+}
+
+fn paused_run(city: &'static str) -> impl Stream<Item = Event> {
+    let asked = Interrupt::new(city, "approval").tool_call_id("call_0");
+    stream::iter([
+        Event::run_started("t", "r"),
+        ToolCallStart::new("call_0", "book").parent_message_id(city).into(),
+        Event::tool_call_args("call_0", city),
+        Event::tool_call_end("call_0"),
+        RunFinished::new("t", "r").outcome(Outcome::interrupt([asked])).into(),
+    ])
+}
+
+#[tokio::test]
+async fn a_forwarded_interrupt_names_its_own_call_and_subagent() {
+    let (_, report) = run(&Endpoint::new(|_, run| async move {
+        for city in ["Rome", "Oslo"] {
+            run.subagent(city).await?.forward(paused_run(city)).await?;
+        }
+        Ok(())
+    }))
+    .await;
+    let Ending::Interrupted(asked) = &report.ending else { panic!("{}", report.ending) };
+    assert_eq!(asked.len(), 2);
+    for interrupt in asked {
+        let call = report.conversation.tool_call(interrupt.tool_call_id.as_ref().unwrap()).unwrap();
+        assert_eq!(interrupt.id, call.function.arguments);
+        assert!(interrupt.subagent_run_id.is_some());
+    }
+}
+
+#[tokio::test]
+async fn calls_of_a_stream_or_a_subagent_that_fails_are_answered_and_not_run() {
+    let (_, report) = run(&Endpoint::new(|_, run| async move {
+        let broken = [
+            Ok(Event::tool_call_start("a", "book")),
+            Ok(Event::tool_call_args("a", "{}")),
+            Err("reset"),
+        ];
+        let mut turn = run.turn();
+        assert!(turn.try_forward(stream::iter(broken)).await.is_err());
+        assert!(turn.end().await?.calls.is_empty());
+
+        let helper = run.subagent("helper").await?;
+        helper.tool_call("book").await?.push("[").await?;
+        helper.fail("reset").await
+    }))
+    .await;
+    let results = Vec::from_iter(pairs(&report).into_iter().map(|(_, result)| result));
+    assert_eq!(results, ["Error: the call was cut off, and was not run."; 2]);
+}
+
+#[tokio::test]
+async fn a_turn_learns_why_a_forwarded_run_stopped() {
+    let (_, report) = run(&Endpoint::new(|_, run| async move {
+        let mut turn = run.turn();
+        turn.send(Event::run_finished("t", "r").with_metadata("finishReason", "length")).await?;
+        run.say(turn.end().await?.stop.as_str()).await
+    }))
+    .await;
+    assert_eq!(texts(&report), ["length"]);
 }

@@ -105,7 +105,7 @@ fn print_json(
     out.write_all(events)?;
     out.write_all(br#"],"messages":"#)?;
     serde_json::to_writer(&mut *out, report.conversation.messages())?;
-    writeln!(out, r#","state":{}}}"#, report.conversation.state())
+    writeln!(out, r#","state":{}}}"#, report.conversation.state_json())
 }
 
 fn print_text(report: &Report, out: &mut impl Write) -> io::Result<()> {

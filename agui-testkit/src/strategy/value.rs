@@ -1,10 +1,9 @@
 //! Text and JSON that codecs get wrong.
 
-use agui_core::Metadata;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 const PIECES: &[&str] = &[
     "a",
@@ -78,6 +77,6 @@ pub fn json() -> BoxedStrategy<Value> {
         .boxed()
 }
 
-pub(super) fn object() -> impl Strategy<Value = Metadata> {
-    vec((text(), json()), 0..3).prop_map(Metadata::from_iter)
+pub(super) fn object() -> impl Strategy<Value = Map<String, Value>> {
+    vec((text(), json()), 0..3).prop_map(Map::from_iter)
 }

@@ -6,6 +6,7 @@ use std::hint::black_box;
 use agui_core::Event;
 use bytes::Bytes;
 use serde::Deserialize;
+use sonic_rs::JsonValueTrait;
 
 use super::frame::{ag_ui_frames, sse_core_frames};
 use super::tagged::Tagged;
@@ -42,6 +43,13 @@ pub fn contestants(chunks: &[Bytes]) -> Vec<Contestant<'_>> {
             sse_core_frames(chunks, |data| match black_box(&sonic_rs::from_str(data)) {
                 Ok(Borrowed { kind: "TEXT_MESSAGE_CONTENT", delta, .. }) => answer.add(&**delta),
                 _ => answer.add(""),
+            });
+        }),
+        Contestant::new("sse-core+sonic-Value", |answer| {
+            sse_core_frames(chunks, |data| {
+                let event: sonic_rs::Value = black_box(sonic_rs::from_str(data).unwrap());
+                let is_text = event["type"].as_str() == Some("TEXT_MESSAGE_CONTENT");
+                answer.add(if is_text { event["delta"].as_str().unwrap() } else { "" });
             });
         }),
         Contestant::new("ag-ui", |answer| {

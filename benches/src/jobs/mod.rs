@@ -2,11 +2,14 @@
 
 pub mod adapt;
 mod consume;
+pub mod cpu;
 mod decode;
 mod encode;
 pub(crate) mod frame;
 pub mod partial;
+pub mod request;
 pub mod serve;
+pub mod state;
 pub(crate) mod tagged;
 
 use bytes::Bytes;

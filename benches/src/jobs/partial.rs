@@ -3,7 +3,10 @@
 use std::hint::black_box;
 
 use agui_schema::PartialJson;
+use bufjson::lexical::Token;
+use bufjson::lexical::state::{Machine, Next};
 use jiter::{JsonValue, PartialMode};
+use json_stream_parser::JsonStreamParser;
 use jsonmodem::{ParseEvent, ParserOptions, StreamingParser};
 use serde_json::Value;
 
@@ -69,8 +72,44 @@ pub fn contestants<'a>(text: &'a str, deltas: &'a [&str]) -> Vec<Contestant<'a>>
         }
         add_jiter(answer, &parse(text.len()).unwrap());
     });
+    let json_stream_parser = Contestant::new("json-stream-parser", move |answer| {
+        let mut parser = JsonStreamParser::new();
+        for delta in deltas {
+            for character in delta.chars() {
+                parser.add_char(character).unwrap();
+            }
+            black_box(parser.get_result());
+        }
+        add_table(answer, parser.get_result());
+    });
+    let bufjson = Contestant::new("bufjson", move |answer| bufjson_tokens(text, deltas, answer));
     // Parsing everything again is quadratic, and would take hours on megabytes.
-    [ours, jsonmodem].into_iter().chain((text.len() < 50_000).then_some(jiter)).collect()
+    [ours, jsonmodem, json_stream_parser, bufjson]
+        .into_iter()
+        .chain((text.len() < 50_000).then_some(jiter))
+        .collect()
+}
+
+/// It only finds the tokens: it builds no value, copies no text and checks no grammar.
+fn bufjson_tokens(text: &str, deltas: &[&str], answer: &mut Answer) {
+    let mut machine = Machine::new(&b""[..]);
+    let (mut start, mut end) = (0, 0);
+    _ = machine.next();
+    for delta in deltas {
+        let mut step = machine.resume(delta.as_bytes());
+        while let Next::Done(token, _, length) = black_box(step) {
+            end += length;
+            let is_value = || token == Token::Str && !text[end..].starts_with(':');
+            if answer.is_checked() && is_value() {
+                answer.add(&text[start + 1..end - 1]);
+            }
+            start = end;
+            step = machine.next();
+        }
+        if let Next::Part(_, length) = step {
+            end += length;
+        }
+    }
 }
 
 fn add_table(answer: &mut Answer, table: &Value) {

@@ -8,16 +8,20 @@ use std::mem;
 
 use serde_json::Value;
 
+use super::depths::Depths;
 use super::gap::Gap;
 use super::pointer::{descend, element, index, levels, unescape};
+use crate::json::Json;
+use crate::json::weight::{self, Size};
 use crate::rules::{Rule, Violation, clip};
 use crate::types::patch::Operation;
 
 /// What a patch may do to a document.
 pub(crate) struct Budget {
-    /// The [`weight`] of all the documents that share the budget. Success brings it up to date.
+    /// The weight of all the documents that share the budget. Success brings it up to date.
     pub weight: usize,
     pub max_weight: usize,
+    pub depths: Depths,
     pub max_depth: usize,
     pub must_stay_object: bool,
 }
@@ -46,27 +50,13 @@ pub(crate) fn apply(
     result
 }
 
-/// An estimate of the bytes of memory that a value takes.
-pub(crate) fn weight(value: &Value) -> usize {
-    /// An object's first node has room for eleven members.
-    const OBJECT: usize = 512;
-    size_of::<Value>()
-        + match value {
-            Value::String(text) => text.len(),
-            Value::Array(array) => array.iter().map(weight).sum(),
-            Value::Object(object) => {
-                OBJECT + object.iter().map(|(key, value)| key.len() + weight(value)).sum::<usize>()
-            }
-            _ => 0,
-        }
-}
-
 struct Edit<'a> {
     document: &'a mut Value,
     budget: &'a mut Budget,
     undo: Vec<Undo<'a>>,
     gap: Gap<'a>,
-    /// The weight of all that the patch has copied or measured.
+    /// The weight of all that the patch has copied. Removals earn nothing back, because the
+    /// undo log still holds them.
     spent: usize,
     added: usize,
     removed: usize,
@@ -105,14 +95,14 @@ impl<'a> Edit<'a> {
             Operation::Add(add) => self.put_copy(path, &add.value, false),
             Operation::Replace(replace) => self.put_copy(path, &replace.value, true),
             Operation::Copy(copy) => {
-                let value = find(self.document, &copy.from)?;
-                self.added += admit(self.budget, &mut self.spent, path, value)?;
-                let value = value.clone();
+                let size = Size::of(find(self.document, &copy.from)?);
+                self.admit(path, size)?;
+                let value = find(self.document, &copy.from)?.clone();
                 self.put(path, value, false).map_err(|_| missing(path))
             }
             Operation::Remove(_) => {
                 let (place, value) = self.take(path)?;
-                self.removed += weight(&value);
+                self.budget.depths.change(0);
                 self.undo.push(Undo::Took(place, Some(value)));
                 Ok(())
             }
@@ -124,9 +114,22 @@ impl<'a> Edit<'a> {
         }
     }
 
-    fn put_copy(&mut self, path: &'a str, value: &Value, replaces: bool) -> Result<(), Violation> {
-        self.added += admit(self.budget, &mut self.spent, path, value)?;
-        self.put(path, value.clone(), replaces).map_err(|_| missing(path))
+    fn put_copy(&mut self, path: &'a str, value: &Json, replaces: bool) -> Result<(), Violation> {
+        let value = value.to_value();
+        self.admit(path, Size::of(&value))?;
+        self.put(path, value, replaces).map_err(|_| missing(path))
+    }
+
+    /// Checks and counts a new value that is about to go to `path`.
+    fn admit(&mut self, path: &str, size: Size) -> Result<(), Violation> {
+        let reach = levels(path) + size.depth;
+        if reach > self.budget.max_depth {
+            return Err(too_deep(self.budget));
+        }
+        self.budget.depths.change(reach);
+        self.added += size.weight;
+        self.spent += size.weight;
+        if self.spent > self.budget.max_weight { Err(too_large(self.budget)) } else { Ok(()) }
     }
 
     fn relocate(&mut self, from: &'a str, path: &'a str) -> Result<(), Violation> {
@@ -136,12 +139,17 @@ impl<'a> Edit<'a> {
             Some(rest) if rest.starts_with('/') => {
                 return Err(failure("a value cannot move into itself"));
             }
-            // A value that moves down may end up too deep.
-            _ if levels(path) > levels(from) => {
-                admit(self.budget, &mut self.spent, path, value)?;
-            }
             _ => {}
         }
+        // A value that moves down may end up too deep. It is measured only if its bound says so.
+        let mut depth = self.budget.depths.lift(from);
+        if levels(path) > levels(from) && levels(path) + depth > self.budget.max_depth {
+            depth = Size::of(value).depth;
+            if levels(path) + depth > self.budget.max_depth {
+                return Err(too_deep(self.budget));
+            }
+        }
+        self.budget.depths.land(path, depth);
         let (place, value) = self.take(from)?;
         let position = self.undo.len();
         // If the target does not exist the value comes back, and only the undo log can hold it.
@@ -157,10 +165,8 @@ impl<'a> Edit<'a> {
             return Err(value);
         };
         let displaced = store(parent, &place, value, replaces);
-        match (&displaced, &place) {
-            (Some(old), _) => self.removed += weight(old),
-            (None, Place::Member(_, key)) => self.added += key.len(),
-            (None, _) => {}
+        if displaced.is_none() {
+            self.added += slot_weight(parent, &place);
         }
         self.undo.push(Undo::Put(place, displaced));
         Ok(())
@@ -168,9 +174,7 @@ impl<'a> Edit<'a> {
 
     fn take(&mut self, path: &'a str) -> Result<(Place<'a>, Value), Violation> {
         let (place, parent) = locate(self.document, path, true).ok_or_else(|| missing(path))?;
-        if let Place::Member(_, key) = &place {
-            self.removed += key.len();
-        }
+        self.removed += slot_weight(parent, &place);
         let value = extract(parent, &place);
         Ok((place, value))
     }
@@ -178,6 +182,13 @@ impl<'a> Edit<'a> {
     fn commit(&mut self) -> Result<(), Violation> {
         if self.budget.must_stay_object && !self.document.is_object() {
             return Err(failure("the content is no longer an object"));
+        }
+        // What was taken out is weighed only now. A patch that fails puts it back, and could
+        // otherwise make each of its repeats cost the same walk.
+        for step in &self.undo {
+            if let Undo::Put(_, Some(gone)) | Undo::Took(_, Some(gone)) = step {
+                self.removed += Size::of(gone).weight;
+            }
         }
         let weight = (self.budget.weight + self.added).saturating_sub(self.removed);
         if weight > self.budget.max_weight.max(self.budget.weight) {
@@ -214,34 +225,16 @@ impl<'a> Edit<'a> {
     }
 }
 
-/// Checks a value that is about to go to `path`, and returns its weight. Removals earn nothing back,
-/// because the undo log still holds them.
-fn admit(
-    budget: &Budget,
-    spent: &mut usize,
-    path: &str,
-    value: &Value,
-) -> Result<usize, Violation> {
-    check_depth(budget, path, value)?;
-    let weight = weight(value);
-    *spent += weight;
-    if *spent > budget.max_weight { Err(too_large(budget)) } else { Ok(weight) }
-}
-
-fn check_depth(budget: &Budget, path: &str, value: &Value) -> Result<(), Violation> {
-    fn depth(value: &Value) -> usize {
-        match value {
-            Value::Array(array) => 1 + array.iter().map(depth).max().unwrap_or(0),
-            Value::Object(object) => 1 + object.values().map(depth).max().unwrap_or(0),
-            _ => 0,
+/// What a place adds to the weight of its container, which has it.
+fn slot_weight(parent: &Value, place: &Place<'_>) -> usize {
+    match (parent, place) {
+        (Value::Object(object), Place::Member(_, key)) => {
+            let len = object.len();
+            weight::of_object(len) - weight::of_object(len - 1) + weight::of_string(key.len())
         }
+        (_, Place::Element(..)) => weight::ELEMENT,
+        _ => 0,
     }
-    if levels(path) + depth(value) > budget.max_depth {
-        let message =
-            format_args!("the patch nests JSON more than {} levels deep", budget.max_depth);
-        return Err(Violation::new(Rule::TooDeep, "", message));
-    }
-    Ok(())
 }
 
 fn find<'v>(document: &'v mut Value, pointer: &str) -> Result<&'v mut Value, Violation> {
@@ -327,6 +320,11 @@ fn failure(reason: impl std::fmt::Display) -> Violation {
 
 fn missing(pointer: &str) -> Violation {
     failure(format_args!("there is no {:?}", clip(pointer)))
+}
+
+fn too_deep(budget: &Budget) -> Violation {
+    let message = format_args!("the patch nests JSON more than {} levels deep", budget.max_depth);
+    Violation::new(Rule::TooDeep, "", message)
 }
 
 fn too_large(budget: &Budget) -> Violation {

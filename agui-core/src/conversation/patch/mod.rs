@@ -1,7 +1,9 @@
 //! Applies JSON Patches to the state and to activities.
 
 mod apply;
+mod depths;
 mod gap;
 mod pointer;
 
-pub(super) use self::apply::{Budget, apply, weight};
+pub(super) use self::apply::{Budget, apply};
+pub(super) use self::depths::Depths;

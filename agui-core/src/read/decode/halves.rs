@@ -1,6 +1,7 @@
 //! Joins a surrogate pair that a JavaScript producer cut between two deltas.
 
 use super::vocabulary::{Relation, Vocabulary};
+use crate::json::scan::members;
 use crate::json::surrogate::{self, ESCAPE_LEN, HIGH, LOW};
 
 /// Items that may wait for a second half at once. Past that, a first half reads as U+FFFD.
@@ -22,13 +23,20 @@ impl<E: Vocabulary> Halves<E> {
         self.0.is_empty()
     }
 
-    /// Passes on `event`, whose delta was read from `delta_json` with U+FFFD for each lone half.
-    pub fn pass(&mut self, event: E, delta_json: &str, mut emit: impl FnMut(E)) {
+    /// Whether `event` may go out as it is, without [`pass`](Self::pass).
+    #[inline]
+    pub fn lets_through(&self, event: &E) -> bool {
+        self.is_empty() && event.delta().is_none_or(|delta| !has_replacement_at_edge(delta))
+    }
+
+    /// Passes on `event`, which was read from `json` with U+FFFD for each lone half.
+    pub fn pass(&mut self, event: E, json: &str, mut emit: impl FnMut(E)) {
         let text = event.delta().map_or("", |delta| delta);
-        let has_replacement_at_edge = text.starts_with(char::REPLACEMENT_CHARACTER)
-            || text.ends_with(char::REPLACEMENT_CHARACTER);
-        let (low, high) =
-            if has_replacement_at_edge { halves_at_edges(delta_json) } else { (None, None) };
+        let (low, high) = if has_replacement_at_edge(text) {
+            halves_at_edges(delta_of(json))
+        } else {
+            (None, None)
+        };
 
         // Each waiting half is joined to this delta, given up, or left to wait.
         let mut joined = None;
@@ -55,16 +63,32 @@ impl<E: Vocabulary> Halves<E> {
         }
         if let Some(first) = high {
             kept.next_back();
-            self.0.push((first, event.with_delta("\u{fffd}".into(), event.timestamp())));
+            self.0.push((first, event.with_delta("\u{fffd}".into())));
         }
         let delta: String = joined.into_iter().chain(kept).collect();
-        emit(event.with_delta(delta.into(), event.timestamp()));
+        emit(event.with_delta(delta.into()));
     }
 
     /// The events for halves that are still alone when the stream ends.
     pub fn give_up(&mut self) -> impl Iterator<Item = E> {
         self.0.drain(..).map(|(_, alone)| alone)
     }
+}
+
+#[inline]
+fn has_replacement_at_edge(text: &str) -> bool {
+    text.starts_with(char::REPLACEMENT_CHARACTER) || text.ends_with(char::REPLACEMENT_CHARACTER)
+}
+
+/// The delta of a valid payload as it is spelled there, with its quotes.
+fn delta_of(json: &str) -> &str {
+    // Only repaired text can be scanned, and a repair moves nothing.
+    let Some(repaired) = surrogate::replace_lone(json) else { return "" };
+    let Some((_, delta)) = members(&repaired).filter(|&(key, _)| key == "delta").last() else {
+        return "";
+    };
+    let start = delta.as_ptr().addr() - repaired.as_ptr().addr();
+    &json[start..start + delta.len()]
 }
 
 /// The second half that a JSON string starts with, and the first half that it ends with.

@@ -2,15 +2,19 @@
 
 mod cache;
 mod halves;
+mod ids;
 mod queue;
 mod retired;
+mod template;
 mod vocabulary;
 
 use serde::de::IgnoredAny;
 
 use self::cache::Cache;
 use self::halves::Halves;
+use self::ids::Ids;
 pub(super) use self::queue::{Queue, Severity};
+use self::template::Context;
 use self::vocabulary::Vocabulary;
 use crate::json::{self, Reading};
 use crate::rules::{Limits, Rule, Violation};
@@ -27,8 +31,7 @@ pub(crate) struct Payloads<E: Vocabulary> {
     retired: E::Retired,
     /// Where strings with escapes are unescaped.
     scratch: String,
-    /// The id that was read last, which the next event most likely repeats.
-    last_id: Option<arcstr::ArcStr>,
+    ids: Ids,
 }
 
 impl<E: Vocabulary> Default for Payloads<E> {
@@ -41,7 +44,7 @@ impl<E: Vocabulary> Default for Payloads<E> {
             halves: Halves::default(),
             retired: E::Retired::default(),
             scratch: String::new(),
-            last_id: None,
+            ids: Ids::default(),
         }
     }
 }
@@ -50,8 +53,13 @@ impl<E: Vocabulary> Payloads<E> {
     #[inline]
     pub fn push(&mut self, json: &str) {
         // A waiting half of a surrogate pair must see every event, so the cache rests meanwhile.
-        let may_recall = self.halves.is_empty() && json.len() <= self.limits.event_size;
-        if may_recall && self.cache.recall(json, &mut self.scratch, &mut self.queue) {
+        let may_recall = self.halves.is_empty() && json.len() <= cache::max_len(&self.limits);
+        let mut cx = Context {
+            ids: &mut self.ids,
+            scratch: &mut self.scratch,
+            max_depth: self.limits.depth,
+        };
+        if may_recall && self.cache.recall(json, &mut cx, &mut self.queue) {
             self.queue.payload_index += 1;
         } else {
             self.parse(json);
@@ -89,10 +97,10 @@ impl<E: Vocabulary> Payloads<E> {
         if json.len() > self.limits.event_size {
             return Err(Violation::too_large(self.limits.event_size));
         }
-        let mut cx = Reading::new(self.limits.depth);
-        cx.last_id = self.last_id.take();
+        let mut cx = Reading::new(self.limits);
+        cx.last_id = self.ids.parsed.take();
         let read = json::read_text::<E>(json, &mut self.scratch, &mut cx);
-        self.last_id = cx.last_id;
+        self.ids.parsed = cx.last_id;
         // An event is large, so it is looked at by reference and moved only into the queue.
         let event = read.as_ref().map_err(Violation::clone)?.as_ref();
         if let Some((upgraded, warning)) = E::upgrade(&mut self.retired, event, json) {
@@ -103,14 +111,11 @@ impl<E: Vocabulary> Payloads<E> {
             self.queue.report(Severity::Warning, warning.clone());
         }
         if let Some(event) = event {
-            self.cache.learn(json, event, &cx.holes, &cx.warnings);
+            self.cache.learn(json, event, &cx.warnings);
         }
-        match (read, cx.holes.delta) {
-            (Ok(Some(event)), None) if self.halves.is_empty() => self.queue.push(event),
-            (Ok(Some(event)), place) => {
-                let delta_json = place.map_or("", |place| &json[place]);
-                self.halves.pass(event, delta_json, |event| self.queue.push(event));
-            }
+        match read {
+            Ok(Some(event)) if self.halves.lets_through(&event) => self.queue.push(event),
+            Ok(Some(event)) => self.halves.pass(event, json, |event| self.queue.push(event)),
             _ => {}
         }
         Ok(())

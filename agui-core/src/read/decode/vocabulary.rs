@@ -2,16 +2,18 @@
 
 use std::fmt::Debug;
 
+use arcstr::ArcStr;
+
 use super::retired::Thinking;
 use crate::compact::{self, TextDelta};
-use crate::json::{RawJson, Wire};
-use crate::order::{Closes, Phase, Triad};
+use crate::json::{Json, Metadata, RawJson, Wire};
+use crate::order::{Closes, Triad};
 use crate::rules::Violation;
 use crate::types::event::{
-    Raw, ReasoningMessageChunk, ReasoningMessageContent, TextMessageChunk, TextMessageContent,
-    ToolCallArgs, ToolCallChunk,
+    Custom, Raw, ReasoningMessageChunk, ReasoningMessageContent, TextMessageChunk,
+    TextMessageContent, ToolCallArgs, ToolCallChunk,
 };
-use crate::types::{Delta, Event};
+use crate::types::{Delta, Event, MessageId, SubagentRunId, ToolCallId};
 
 pub(crate) trait Vocabulary: Wire + Clone + Debug {
     /// Whether a payload that is not a JSON object is a warning rather than an error.
@@ -22,26 +24,26 @@ pub(crate) trait Vocabulary: Wire + Clone + Debug {
 
     fn delta(&self) -> Option<&Delta>;
 
-    /// The one unparsed payload of a delta or of a `RAW` event.
-    fn raw(&self) -> Option<&RawJson>;
+    /// Whether streams tend to have many events of this type that differ only in their holes.
+    fn repeats(&self) -> bool;
 
-    /// Copies a delta or a `RAW` event, with other values. Handing the copy to `take` lets it be
-    /// built where it is wanted, rather than moved there.
-    fn refill<T>(&self, varying: Varying, take: impl FnOnce(Self) -> T) -> T;
+    /// The hole that the member under `key` is, in an event that repeats.
+    fn hole(&self, key: &str) -> Option<Hole>;
 
-    fn with_delta(&self, delta: Delta, timestamp: Option<i64>) -> Self {
-        self.refill(Varying { delta, timestamp, raw: self.raw().cloned() }, |event| event)
+    /// What the event has in a hole for unparsed JSON.
+    fn raw(&self, _hole: Hole) -> Option<&RawJson> {
+        None
     }
 
-    fn timestamp(&self) -> Option<i64>;
+    /// Copies an event that repeats, with `varying` in all its holes. Handing the copy to `take`
+    /// lets it be built where it is wanted, rather than moved there.
+    fn refill(&self, varying: Varying, take: impl FnOnce(Self));
+
+    /// A copy of a delta event with another delta.
+    fn with_delta(&self, delta: Delta) -> Self;
 
     /// How this event bears on the item that the delta `earlier` extended.
     fn relation(&self, earlier: &Self) -> Relation;
-
-    /// Whether this event closes the item of the delta `earlier` by name.
-    fn ends(&self, _earlier: &Self) -> bool {
-        false
-    }
 
     /// Watches the stream, and gives today's JSON for a payload that is a retired event.
     fn upgrade(
@@ -51,12 +53,47 @@ pub(crate) trait Vocabulary: Wire + Clone + Debug {
     ) -> Option<(String, Violation)>;
 }
 
-/// What differs between the successive events of one item.
+/// A member whose value differs between the events of one shape.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Hole {
+    Delta,
+    /// The id of the message or the tool call.
+    Item,
+    Subagent,
+    Timestamp,
+    Metadata,
+    RawEvent,
+    /// The `event` of `RAW`.
+    RawPayload,
+    /// The `value` of `CUSTOM`.
+    Value,
+    /// A member that the protocol does not define, and that is dropped.
+    Unknown,
+}
+
+impl Hole {
+    pub fn is_string(self) -> bool {
+        matches!(self, Self::Delta | Self::Item | Self::Subagent)
+    }
+}
+
+/// The values of a payload's holes. Each is empty if the shape has no such hole.
 #[derive(Default)]
 pub(crate) struct Varying {
     pub delta: Delta,
+    pub item: Option<ArcStr>,
+    pub subagent: Option<ArcStr>,
     pub timestamp: Option<i64>,
-    pub raw: Option<RawJson>,
+    pub metadata: Option<Metadata>,
+    pub value: Option<Json>,
+    raw_event: Option<RawJson>,
+    raw_payload: Option<RawJson>,
+}
+
+impl Varying {
+    pub fn raw_mut(&mut self, hole: Hole) -> &mut Option<RawJson> {
+        if hole == Hole::RawPayload { &mut self.raw_payload } else { &mut self.raw_event }
+    }
 }
 
 /// What an event does to the item of an earlier delta.
@@ -76,43 +113,93 @@ impl Vocabulary for Event {
     }
 
     #[inline]
-    fn raw(&self) -> Option<&RawJson> {
-        match self {
-            Self::Raw(raw) => raw.raw_event.is_none().then_some(&raw.event),
-            _ => self.delta().and_then(|_| self.raw_event()),
+    fn repeats(&self) -> bool {
+        self.delta().is_some() || matches!(self, Self::Raw(_) | Self::Custom(_))
+    }
+
+    fn hole(&self, key: &str) -> Option<Hole> {
+        Some(match key {
+            "delta" => Hole::Delta,
+            "messageId" | "toolCallId" => Hole::Item,
+            "subagentRunId" => Hole::Subagent,
+            "timestamp" => Hole::Timestamp,
+            "metadata" => Hole::Metadata,
+            "rawEvent" => Hole::RawEvent,
+            "event" => Hole::RawPayload,
+            "value" => Hole::Value,
+            _ => return None,
+        })
+    }
+
+    fn raw(&self, hole: Hole) -> Option<&RawJson> {
+        match (hole, self) {
+            (Hole::RawEvent, _) => self.raw_event(),
+            (Hole::RawPayload, Self::Raw(raw)) => Some(&raw.event),
+            _ => None,
         }
     }
 
     #[inline(always)]
-    fn refill<T>(&self, varying: Varying, take: impl FnOnce(Self) -> T) -> T {
-        let Varying { delta, timestamp, raw: raw_event } = varying;
-        // A derived `clone` is not inlined, so the common events are spelled out.
-        macro_rules! refill {
-            ($( $content:ident.$id:ident or $chunk:ident ),*) => {
-                match self {
-                    $( Self::$content(event) => take(Self::$content($content {
-                        $id: event.$id.clone(),
-                        delta,
-                        timestamp,
-                        subagent_run_id: event.subagent_run_id.clone(),
-                        raw_event,
-                        metadata: event.metadata.clone(),
-                    })), )*
-                    $( Self::$chunk(event) => take($chunk { delta: Some(delta), timestamp, raw_event, ..event.clone() }.into()), )*
-                    Self::Raw(raw) if let Some(event) = raw_event => take(Raw { event, timestamp, ..raw.clone() }.into()),
-                    _ => take(self.clone()),
-                }
+    fn refill(&self, varying: Varying, take: impl FnOnce(Self)) {
+        let Varying { delta, item, subagent, timestamp, metadata, value, raw_event, raw_payload } =
+            varying;
+        let subagent_run_id = subagent.map(SubagentRunId);
+        // No literal here ends in `..`, so a field that is added later fails to compile.
+        macro_rules! fill {
+            ($name:ident { $($own:tt)* }) => {
+                take(Self::$name($name { $($own)*, subagent_run_id, timestamp, raw_event, metadata }))
             };
         }
-        refill! {
-            TextMessageContent.message_id or TextMessageChunk,
-            ToolCallArgs.tool_call_id or ToolCallChunk,
-            ReasoningMessageContent.message_id or ReasoningMessageChunk
+        match self {
+            Self::TextMessageContent(_) => {
+                fill!(TextMessageContent { message_id: MessageId(item.unwrap_or_default()), delta })
+            }
+            Self::ReasoningMessageContent(_) => fill!(ReasoningMessageContent {
+                message_id: MessageId(item.unwrap_or_default()),
+                delta
+            }),
+            Self::ToolCallArgs(_) => {
+                fill!(ToolCallArgs { tool_call_id: ToolCallId(item.unwrap_or_default()), delta })
+            }
+            Self::TextMessageChunk(chunk) => fill!(TextMessageChunk {
+                message_id: item.map(MessageId),
+                role: chunk.role,
+                name: chunk.name.clone(),
+                delta: Some(delta)
+            }),
+            Self::ReasoningMessageChunk(_) => {
+                fill!(ReasoningMessageChunk { message_id: item.map(MessageId), delta: Some(delta) })
+            }
+            Self::ToolCallChunk(chunk) => fill!(ToolCallChunk {
+                tool_call_id: item.map(ToolCallId),
+                tool_call_name: chunk.tool_call_name.clone(),
+                parent_message_id: chunk.parent_message_id.clone(),
+                delta: Some(delta)
+            }),
+            Self::Raw(raw) => fill!(Raw {
+                event: raw_payload.unwrap_or_else(|| raw.event.clone()),
+                source: raw.source.clone()
+            }),
+            Self::Custom(custom) => fill!(Custom {
+                name: custom.name.clone(),
+                value: value.unwrap_or_else(|| custom.value.clone())
+            }),
+            _ => take(self.clone()),
         }
     }
 
-    fn timestamp(&self) -> Option<i64> {
-        self.timestamp()
+    fn with_delta(&self, delta: Delta) -> Self {
+        let mut event = self.clone();
+        match &mut event {
+            Self::TextMessageContent(TextMessageContent { delta: own, .. })
+            | Self::ReasoningMessageContent(ReasoningMessageContent { delta: own, .. })
+            | Self::ToolCallArgs(ToolCallArgs { delta: own, .. }) => *own = delta,
+            Self::TextMessageChunk(TextMessageChunk { delta: own, .. })
+            | Self::ReasoningMessageChunk(ReasoningMessageChunk { delta: own, .. })
+            | Self::ToolCallChunk(ToolCallChunk { delta: own, .. }) => *own = Some(delta),
+            _ => {}
+        }
+        event
     }
 
     fn relation(&self, earlier: &Self) -> Relation {
@@ -142,13 +229,6 @@ impl Vocabulary for Event {
         if matches!(closes, Closes::Nothing) { Relation::Unrelated } else { Relation::Ends }
     }
 
-    #[inline]
-    fn ends(&self, earlier: &Self) -> bool {
-        Triad::of(self).is_some_and(|end| {
-            end.phase == Phase::End && Triad::of(earlier).is_some_and(|delta| delta.id == end.id)
-        })
-    }
-
     fn upgrade(
         state: &mut Thinking,
         event: Option<&Self>,
@@ -175,22 +255,28 @@ impl Vocabulary for compact::Event {
         }
     }
 
-    fn raw(&self) -> Option<&RawJson> {
-        None
+    fn repeats(&self) -> bool {
+        self.delta().is_some()
     }
 
-    #[inline]
-    fn refill<T>(&self, Varying { delta, .. }: Varying, take: impl FnOnce(Self) -> T) -> T {
-        match self {
-            Self::TextDelta(text) => {
-                take(TextDelta { delta, message_id: text.message_id.clone() }.into())
-            }
-            _ => take(self.clone()),
+    fn hole(&self, key: &str) -> Option<Hole> {
+        match key {
+            "delta" => Some(Hole::Delta),
+            "messageId" => Some(Hole::Item),
+            _ => None,
         }
     }
 
-    fn timestamp(&self) -> Option<i64> {
-        None
+    #[inline]
+    fn refill(&self, Varying { delta, item, .. }: Varying, take: impl FnOnce(Self)) {
+        take(TextDelta { delta, message_id: item.map(MessageId) }.into());
+    }
+
+    fn with_delta(&self, delta: Delta) -> Self {
+        match self {
+            Self::TextDelta(text) => TextDelta { delta, ..text.clone() }.into(),
+            _ => self.clone(),
+        }
     }
 
     fn relation(&self, earlier: &Self) -> Relation {

@@ -30,7 +30,8 @@ impl BinaryPart {
             Some(data) => MediaSource::data(data, &self.mime_type),
             None => UrlSource::new(present(self.url)?).mime_type(&self.mime_type).into(),
         };
-        let metadata = present(self.filename).map(|filename| json!({ "filename": filename }));
+        let metadata =
+            present(self.filename).map(|filename| json!({ "filename": filename }).into());
         let media_type = self.mime_type.parse().unwrap_or(mime::APPLICATION_OCTET_STREAM);
         Some(match media_type.type_() {
             mime::IMAGE => ImagePart { metadata, ..ImagePart::new(source) }.into(),

@@ -12,9 +12,9 @@ mod binary;
 use std::borrow::Cow;
 use std::fmt;
 
+use crate::json::Json;
 use serde::de::{Deserializer, SeqAccess, Visitor};
 use serde::{Serialize, Serializer};
-use serde_json::Value;
 
 use crate::json::{self, Gauge, Read, Reading, Source, Wire, deserialize_by_wire, record, tagged};
 use crate::rules::Violation;
@@ -79,7 +79,7 @@ macro_rules! parts {
                     /// Names the part.
                     id: String = "id",
                     /// Data that the protocol does not model, such as a file's name.
-                    metadata: Value = "metadata",
+                    metadata: Json = "metadata",
                 }
             }
         )*}

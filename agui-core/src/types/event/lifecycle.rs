@@ -1,8 +1,8 @@
 //! Runs and steps.
 
-use std::sync::Arc;
+use crate::json::Json;
 
-use serde_json::Value;
+use std::sync::Arc;
 
 use super::Event;
 use crate::types::outcome::{Outcome, TokenUsage};
@@ -37,7 +37,7 @@ events! {
         }
         optional {
             /// The run's return value.
-            result: Arc<Value> = "result",
+            result: Json = "result",
             /// Why the run ended; absent means success.
             outcome: Outcome = "outcome",
         }

@@ -12,8 +12,6 @@
 //! assert_eq!(delta.to_json(), r#"{"type":"TEXT_MESSAGE_CONTENT","messageId":"m1","delta":"Hi"}"#);
 //! ```
 
-use std::sync::Arc;
-
 use crate::json::{RawJson, tagged};
 use crate::types::{Delta, Metadata, SubagentRunId};
 
@@ -61,7 +59,7 @@ macro_rules! events {
                     /// The provider's own event that this one was translated from.
                     raw_event: $crate::json::RawJson = "rawEvent",
                     /// Data that the protocol does not model. It merges into what the event builds.
-                    metadata: std::sync::Arc<$crate::types::Metadata> = "metadata",
+                    metadata: $crate::types::Metadata = "metadata",
                 }
                 $($rest)*
             }
@@ -135,7 +133,7 @@ macro_rules! event_union {
             /// Data that the protocol does not model.
             #[inline]
             pub fn metadata(&self) -> Option<&Metadata> {
-                match self { $( Self::$name(event) => event.metadata.as_deref(), )* }
+                match self { $( Self::$name(event) => event.metadata.as_ref(), )* }
             }
 
             /// The subagent that produced the event, or that a `SUBAGENT_*` event is about.
@@ -165,7 +163,7 @@ macro_rules! event_union {
             #[must_use]
             pub fn with_metadata(mut self, key: impl Into<String>, value: impl Into<serde_json::Value>) -> Self {
                 let metadata = match &mut self { $( Self::$name(event) => &mut event.metadata, )* };
-                Arc::make_mut(metadata.get_or_insert_default()).insert(key.into(), value.into());
+                metadata.get_or_insert_default().insert(key.into(), value.into());
                 self
             }
         }

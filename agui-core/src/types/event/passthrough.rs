@@ -1,8 +1,6 @@
 //! What the protocol does not model.
 
-use std::sync::Arc;
-
-use serde_json::Value;
+use crate::json::Json;
 
 use super::Event;
 use crate::json::RawJson;
@@ -26,7 +24,7 @@ events! {
             /// Its name, best with a vendor's prefix.
             name: String = "name",
             /// Its payload.
-            value: Arc<Value> = "value",
+            value: Json = "value",
         }
     }
 }

@@ -1,8 +1,6 @@
 //! Values that travel as snapshots and patches: state, the messages and activities.
 
-use std::sync::Arc;
-
-use serde_json::Value;
+use crate::json::Json;
 
 use super::Event;
 use crate::json::OBJECT;
@@ -14,7 +12,7 @@ events! {
     pub attributed StateSnapshot: state_snapshot {
         required {
             /// The new state: any JSON value.
-            snapshot: Arc<Value> = "snapshot",
+            snapshot: Json = "snapshot",
         }
     }
 
@@ -42,7 +40,7 @@ events! {
             /// Says which component draws it.
             activity_type: String = "activityType",
             /// A JSON object.
-            content: Arc<Value> = "content" where OBJECT,
+            content: Json = "content" where OBJECT,
         }
         optional {
             /// `false` leaves an existing activity as it is.

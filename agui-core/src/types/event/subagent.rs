@@ -1,8 +1,6 @@
 //! Work that an agent delegates within its run.
 
-use std::sync::Arc;
-
-use serde_json::Value;
+use crate::json::Json;
 
 use super::Event;
 use crate::types::outcome::SubagentOutcome;
@@ -37,7 +35,7 @@ events! {
         }
         optional {
             /// Its return value.
-            result: Arc<Value> = "result",
+            result: Json = "result",
             /// Why it ended; absent means success.
             outcome: SubagentOutcome = "outcome",
         }
