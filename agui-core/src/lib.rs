@@ -31,6 +31,8 @@
 //! The `agui-sse` crate joins these to bytes.
 
 // Each module uses only those above it.
+mod hash;
+
 mod rules;
 
 mod json;

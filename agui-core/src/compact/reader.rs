@@ -1,9 +1,9 @@
 //! From the compact dialect to AG-UI.
 
-use foldhash::HashSet;
 use serde_json::Map;
 
 use super::types::{ComponentRender, Event, FinishReason, STATUS_KEY, ToolEnd};
+use crate::hash::HashSet;
 use crate::json::{Gauge, Json, Wire};
 use crate::rules::{Limits, Rule, Violation};
 use crate::types::event::RunError;

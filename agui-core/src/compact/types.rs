@@ -1,8 +1,6 @@
 //! The request and the events of the compact dialect.
 
-use crate::json::Json;
-
-use crate::json::{Constraint, open_set, read_request, record, tagged, to_json};
+use crate::json::{Constraint, Json, open_set, read_request, record, tagged, to_json};
 use crate::rules::{Limits, Violation};
 use crate::types::{Delta, ErrorCode, InterruptId, MessageId, ToolCallId};
 

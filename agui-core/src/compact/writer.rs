@@ -2,13 +2,12 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use foldhash::{HashMap, HashSet};
-
 use super::types::{
     ComponentRender, Error, Event, FinishReason, Interrupt, STATUS_KEY, STREAMING, TextDelta,
     ToolEnd, ToolStart,
 };
 use crate::conversation::{Change, Conversation};
+use crate::hash::{HashMap, HashSet};
 use crate::json::{Json, written_len};
 use crate::rules::Limits;
 use crate::types::content::Content;

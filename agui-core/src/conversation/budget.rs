@@ -3,8 +3,7 @@
 //! Counting every change exactly would slow each event. Instead each event is taken to add all of
 //! its own weight, and only when that could have used up the room is the conversation counted.
 
-use foldhash::HashSet;
-
+use crate::hash::HashSet;
 use crate::json::{Json, weight, weight_of};
 use crate::rules::{Limits, Violation};
 use crate::types::{Event, Message};

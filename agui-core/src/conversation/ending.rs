@@ -2,9 +2,8 @@
 
 use std::fmt;
 
-use crate::json::Json;
-
 use super::Conversation;
+use crate::json::Json;
 use crate::rules::Violation;
 use crate::types::event::{RunError, RunFinished};
 use crate::types::message::ToolCall;

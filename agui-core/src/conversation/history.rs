@@ -1,9 +1,8 @@
 //! The ordered messages, with an index by message id and by tool call id.
 
-use foldhash::{HashMap, HashSet};
-
 use super::placement::Moves;
 use super::scope::{Kinds, Scope};
+use crate::hash::{HashMap, HashSet};
 use crate::types::event::MessagesSnapshot;
 use crate::types::message::{AssistantMessage, ToolCall};
 use crate::types::{Message, MessageId, ToolCallId};
@@ -191,14 +190,19 @@ impl History {
             gone.extend(dropped.map(|message| message.id().clone()));
             messages.extend(new);
         });
+        // New maps, since clearing one costs its capacity.
+        self.calls = HashMap::default();
+        self.answered = HashSet::default();
+        let is_about_call = |message: &Message| {
+            matches!(message, Message::Tool(_)) || !message.tool_calls().is_empty()
+        };
+        if !snapshot.messages.iter().any(is_about_call) {
+            return gone;
+        }
         let moves = Moves::find(&self.messages, self.kinds.spoken());
         if let Some(start) = moves.start() {
             self.rewrite_from(start, |messages| moves.apply(messages));
         }
-
-        // New maps, since clearing one costs its capacity.
-        self.calls = HashMap::default();
-        self.answered = HashSet::default();
         for index in Vec::from_iter(self.kinds.spoken()) {
             self.index(index);
         }

@@ -345,7 +345,7 @@ impl Conversation {
         } else {
             named.iter().collect()
         };
-        let mut seen = foldhash::HashSet::default();
+        let mut seen = crate::hash::HashSet::default();
         let mut pending = Vec::new();
         for id in ids {
             if !self.history.is_answered(id)

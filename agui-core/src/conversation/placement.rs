@@ -1,7 +1,6 @@
 //! Puts tool results where providers want them: in the turn of their call.
 
-use foldhash::HashMap;
-
+use crate::hash::HashMap;
 use crate::types::{Message, ToolCallId};
 
 /// Of two messages with the same place, one that has moved there comes first.

@@ -3,10 +3,10 @@
 //! An item is in `open` while it streams and in `cut` if it was stopped, never in both. An item in
 //! neither is done, so a long history costs nothing here.
 
-use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::stand_in;
+use crate::hash::{HashMap, HashSet};
 use crate::json::closed_set;
 use crate::order::{Calls, Owner, Phase, Triad};
 use crate::types::event::RunFinished;

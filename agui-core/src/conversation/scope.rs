@@ -1,8 +1,8 @@
 //! Which messages a `MESSAGES_SNAPSHOT` speaks for, and where those are.
 
-use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
+use crate::hash::{HashMap, HashSet};
 use crate::types::event::MessagesSnapshot;
 use crate::types::{Message, MessageId};
 

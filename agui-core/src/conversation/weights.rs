@@ -1,13 +1,17 @@
 //! What is known about the documents that patches have changed.
 
-use foldhash::HashMap;
-
 use super::patch::{self, Budget, Depths};
+use crate::hash::HashMap;
 use crate::json::Json;
 use crate::json::weight::Size;
 use crate::rules::{Limits, Violation};
 use crate::types::MessageId;
 use crate::types::patch::Operation;
+
+/// A `copy` is a few bytes that may cost a reader the whole document. So that time stays linear in
+/// the stream, each patch may copy this weight, and all of them together a few times `state_size` more.
+const FREE_COPY: usize = 64 << 10;
+const STATE_COPIES: usize = 4;
 
 /// The weight of each document that has been patched since it was set. They share one budget, or
 /// many small activities could each be doubled up to the limit.
@@ -16,11 +20,15 @@ pub(super) struct Weights {
     /// By activity; `None` is the state.
     documents: HashMap<Option<MessageId>, (usize, Depths)>,
     total: usize,
+    /// The weight that patches have copied beyond [`FREE_COPY`] each.
+    copied: usize,
 }
 
 impl Weights {
     pub fn forget(&mut self, activity: Option<&MessageId>) {
-        if let Some((weight, _)) = self.documents.remove(&activity.cloned()) {
+        if !self.documents.is_empty()
+            && let Some((weight, _)) = self.documents.remove(&activity.cloned())
+        {
             self.total -= weight;
         }
     }
@@ -40,14 +48,20 @@ impl Weights {
                 self.total += size.weight;
                 (size.weight, Depths::new(size.depth))
             });
+            self.copied = self.copied.saturating_sub(FREE_COPY);
+            let allowance =
+                limits.state_size.saturating_mul(STATE_COPIES).saturating_sub(self.copied);
             let mut budget = Budget {
+                copy_allowance: allowance,
                 weight: self.total,
                 max_weight: limits.state_size,
                 depths: depths.clone(),
                 max_depth: limits.depth,
                 must_stay_object: activity.is_some(),
             };
-            match patch::apply(tree, patch, &mut budget) {
+            let applied = patch::apply(tree, patch, &mut budget);
+            self.copied += allowance - budget.copy_allowance;
+            match applied {
                 Ok(()) => {
                     result = Ok(budget.weight.saturating_sub(self.total));
                     *weight = *weight + budget.weight - self.total;

@@ -4,7 +4,7 @@
 //! crate the numbers. Its syntax errors say nothing: the caller asks
 //! `serde_json` what was wrong.
 
-use serde::de::value::{BorrowedStrDeserializer, Error, MapDeserializer, SeqDeserializer};
+use serde::de::value::{BorrowedStrDeserializer, Error, UsizeDeserializer};
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use super::scan::{Scanned, scan};
@@ -138,13 +138,12 @@ impl<'de> Deserializer<'de> for &mut Cursor<'de, '_> {
     }
 
     /// No protocol type holds bytes, so this is how [`read_scanned`] asks for a value's text. Serde
-    /// passes only its own types, so the answer is a map from the text to the other facts.
-    #[inline]
+    /// passes only its own types, so the answer is a sequence: the text, and then the other facts.
+    #[inline(always)]
     fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         let Scanned { text, size, has_line_break, has_huge_number } = self.skip()?;
         let facts = [size.weight, size.depth, has_line_break.into(), has_huge_number.into()];
-        let entry = (BorrowedStrDeserializer::new(text), SeqDeserializer::new(facts.into_iter()));
-        visitor.visit_map(MapDeserializer::new(std::iter::once(entry)))
+        visitor.visit_seq(Parts { text: Some(text), facts: facts.into_iter() })
     }
 
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
@@ -217,12 +216,37 @@ impl<'de> SeqAccess<'de> for Items<'_, 'de, '_> {
     }
 }
 
+/// A [`Scanned`] on its way through serde.
+struct Parts<'de> {
+    text: Option<&'de str>,
+    facts: std::array::IntoIter<usize, 4>,
+}
+
+impl<'de> SeqAccess<'de> for Parts<'de> {
+    type Error = Error;
+
+    #[inline(always)]
+    fn next_element_seed<T: DeserializeSeed<'de>>(
+        &mut self,
+        seed: T,
+    ) -> Result<Option<T::Value>, Error> {
+        match self.text.take() {
+            Some(text) => seed.deserialize(BorrowedStrDeserializer::new(text)).map(Some),
+            None => self
+                .facts
+                .next()
+                .map(|fact| seed.deserialize(UsizeDeserializer::new(fact)))
+                .transpose(),
+        }
+    }
+}
+
 /// Reads the next value of a [`Cursor`] as its text.
 #[inline]
 pub(super) fn read_scanned<'de, D: Deserializer<'de>>(de: D) -> Result<Scanned<'de>, D::Error> {
-    struct Entry;
+    struct Assemble;
 
-    impl<'de> Visitor<'de> for Entry {
+    impl<'de> Visitor<'de> for Assemble {
         type Value = Scanned<'de>;
 
         fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -230,19 +254,18 @@ pub(super) fn read_scanned<'de, D: Deserializer<'de>>(de: D) -> Result<Scanned<'
             f.write_str("an object")
         }
 
-        #[inline]
-        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Scanned<'de>, A::Error> {
-            let entry = map.next_entry::<&str, [usize; 4]>()?;
-            let (text, [weight, depth, line_break, huge_number]) =
-                entry.ok_or_else(|| de::Error::invalid_length(0, &self))?;
+        #[inline(always)]
+        fn visit_seq<A: SeqAccess<'de>>(self, mut parts: A) -> Result<Scanned<'de>, A::Error> {
+            let text = parts.next_element()?.unwrap_or_default();
+            let mut fact = || Ok(parts.next_element::<usize>()?.unwrap_or_default());
             Ok(Scanned {
                 text,
-                size: Size { weight, depth },
-                has_line_break: line_break != 0,
-                has_huge_number: huge_number != 0,
+                size: Size { weight: fact()?, depth: fact()? },
+                has_line_break: fact()? != 0,
+                has_huge_number: fact()? != 0,
             })
         }
     }
 
-    de.deserialize_bytes(Entry)
+    de.deserialize_bytes(Assemble)
 }

@@ -39,15 +39,19 @@ use crate::rules::Violation;
 /// # Ok::<(), serde_json::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Json(Arc<Forms>);
+pub struct Json(Arc<Shared>);
 
-/// At least one of `text` and `tree` is there, and they mean the same.
-struct Forms {
-    /// Valid and on one line, or empty if the value was made or changed as a tree.
-    text: CompactString,
-    tree: OnceLock<Box<Value>>,
-    /// The depth may be too high after a patch, and is never too low.
-    size: OnceLock<Size>,
+struct Shared {
+    form: Form,
+    /// `None` once a user has had the tree to change. After a patch the depth may be too high.
+    size: Option<Size>,
+}
+
+enum Form {
+    /// Valid and on one line, with its tree if anyone has looked inside.
+    Text(CompactString, OnceLock<Box<Value>>),
+    /// It was made or changed as a tree.
+    Tree(Value),
 }
 
 impl Json {
@@ -74,9 +78,9 @@ impl Json {
 
     /// A tree of your own. Unlike dereferencing, this leaves none behind in the shared value.
     pub fn to_value(&self) -> Value {
-        match self.0.tree.get() {
-            Some(tree) => Value::clone(tree),
-            None => value::from_valid(&self.0.text),
+        match &self.0.form {
+            Form::Text(text, tree) if tree.get().is_none() => value::from_valid(text),
+            _ => Value::clone(self),
         }
     }
 
@@ -103,27 +107,44 @@ impl Json {
 
     #[inline]
     pub(crate) fn from_scanned(scanned: &Scanned<'_>) -> Self {
-        Self(Arc::new(Forms {
-            text: scanned.on_one_line().into(),
-            tree: OnceLock::new(),
-            size: scanned.size.into(),
-        }))
+        let form = Form::Text(scanned.on_one_line().into(), OnceLock::new());
+        Self(Arc::new(Shared { form, size: Some(scanned.size) }))
     }
 
     /// The text, unless the value was made or changed as a tree.
     #[inline]
     pub(crate) fn own_text(&self) -> Option<&str> {
-        (!self.0.text.is_empty()).then_some(&self.0.text)
+        match &self.0.form {
+            Form::Text(text, _) => Some(text),
+            Form::Tree(_) => None,
+        }
     }
 
+    #[inline]
     pub(crate) fn size(&self) -> Size {
-        *self.0.size.get_or_init(|| Size::of(self))
+        self.0.size.unwrap_or_else(|| Size::of(self))
     }
 
     /// Changes the tree by `edit`, which returns the size that it leaves. That spares a later walk.
     pub(crate) fn edit(&mut self, edit: impl FnOnce(&mut Value) -> Size) {
-        let size = edit(self);
-        self.0.size.get_or_init(|| size);
+        let (tree, size) = self.make_unique();
+        *size = Some(edit(tree));
+    }
+
+    /// Makes it a tree that no clone shares.
+    fn make_unique(&mut self) -> (&mut Value, &mut Option<Size>) {
+        let tree = match Arc::get_mut(&mut self.0).map(|shared| &mut shared.form) {
+            Some(Form::Tree(_)) => None,
+            Some(Form::Text(_, tree)) if tree.get().is_some() => tree.take().map(|tree| *tree),
+            _ => Some(self.to_value()),
+        };
+        if let Some(tree) = tree {
+            self.0 = Arc::new(Shared { form: Form::Tree(tree), size: None });
+        }
+        match Arc::get_mut(&mut self.0) {
+            Some(Shared { form: Form::Tree(tree), size }) => (tree, size),
+            _ => unreachable!("it was just made a tree of its own"),
+        }
     }
 }
 
@@ -131,30 +152,26 @@ impl Deref for Json {
     type Target = Value;
 
     fn deref(&self) -> &Value {
-        self.0.tree.get_or_init(|| Box::new(value::from_valid(&self.0.text)))
+        match &self.0.form {
+            Form::Text(text, tree) => tree.get_or_init(|| Box::new(value::from_valid(text))),
+            Form::Tree(tree) => tree,
+        }
     }
 }
 
 /// Clones keep the value that they had.
 impl DerefMut for Json {
     fn deref_mut(&mut self) -> &mut Value {
-        if self.0.tree.get().is_none() || Arc::get_mut(&mut self.0).is_none() {
-            *self = self.to_value().into();
-        }
-        let forms = Arc::get_mut(&mut self.0).expect("it was just made unique");
-        forms.text = CompactString::default();
-        forms.size = OnceLock::new();
-        forms.tree.get_mut().expect("it was just given a tree")
+        let (tree, size) = self.make_unique();
+        *size = None;
+        tree
     }
 }
 
 impl<T: Into<Value>> From<T> for Json {
     fn from(value: T) -> Self {
-        Self(Arc::new(Forms {
-            text: CompactString::default(),
-            tree: Box::new(value.into()).into(),
-            size: OnceLock::new(),
-        }))
+        let tree = value.into();
+        Self(Arc::new(Shared { size: Some(Size::of(&tree)), form: Form::Tree(tree) }))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Reading objects: finding a union's tag, and judging each member.
 
 use std::borrow::Cow;
+use std::collections::VecDeque;
 use std::fmt;
 use std::marker::PhantomData;
 
@@ -12,7 +13,7 @@ use crate::rules::{Rule, clip};
 
 /// The members of an object other than its tag: first those held back while the tag was sought.
 pub(crate) struct Members<'de, A, S: Source> {
-    early: std::vec::IntoIter<(Cow<'de, str>, S::Held<'de>)>,
+    early: Early<'de, S>,
     /// The value of the key that was last taken from `early`.
     held: Option<S::Held<'de>>,
     rest: A,
@@ -21,10 +22,41 @@ pub(crate) struct Members<'de, A, S: Source> {
     pub is_unknown: bool,
 }
 
+type Held<'de, S> = (Cow<'de, str>, <S as Source>::Held<'de>);
+
+/// The members before the tag. The first needs no allocation, since clients put a message's `id` there.
+struct Early<'de, S: Source> {
+    first: Option<Held<'de, S>>,
+    others: VecDeque<Held<'de, S>>,
+}
+
+impl<S: Source> Default for Early<'_, S> {
+    fn default() -> Self {
+        Self { first: None, others: VecDeque::new() }
+    }
+}
+
+impl<'de, S: Source> Early<'de, S> {
+    #[inline]
+    fn push(&mut self, member: Held<'de, S>) {
+        match self.first {
+            None => self.first = Some(member),
+            Some(_) => self.others.push_back(member),
+        }
+    }
+
+    #[inline(always)]
+    fn take(&mut self) -> Option<Held<'de, S>> {
+        let first = self.first.take()?;
+        self.first = self.others.pop_front();
+        Some(first)
+    }
+}
+
 impl<'de, A: MapAccess<'de>, S: Source> Members<'de, A, S> {
     #[inline(always)]
     pub fn next_key(&mut self, cx: &mut Reading<S>) -> Result<Option<Cow<'de, str>>, A::Error> {
-        if let Some((key, value)) = self.early.next() {
+        if let Some((key, value)) = self.early.take() {
             self.held = Some(value);
             return Ok(Some(key));
         }
@@ -123,7 +155,7 @@ pub(crate) fn read_object<'de, T: Record, D: Deserializer<'de>, S: Source>(
         }
 
         fn visit_map<A: MapAccess<'de>>(self, rest: A) -> Read<T, A::Error> {
-            let early = Vec::new().into_iter();
+            let early = Early::default();
             T::read_members(
                 Members { early, held: None, rest, tag_key: None, is_unknown: false },
                 self.0.0,
@@ -151,7 +183,7 @@ pub(crate) fn read_tagged<'de, T: Tagged, D: Deserializer<'de>, S: Source>(
         #[inline(always)]
         fn visit_map<A: MapAccess<'de>>(self, mut rest: A) -> Read<T, A::Error> {
             let cx = self.0.0;
-            let mut early = Vec::new();
+            let mut early = Early::default();
             loop {
                 match rest.next_key_seed(Str)? {
                     Some(key) if key == T::KEY => break,
@@ -160,13 +192,8 @@ pub(crate) fn read_tagged<'de, T: Tagged, D: Deserializer<'de>, S: Source>(
                 }
             }
             let tag = cx.under(T::KEY, |_| rest.next_value_seed(Str))?;
-            let members = Members {
-                early: early.into_iter(),
-                held: None,
-                rest,
-                tag_key: Some(T::KEY),
-                is_unknown: false,
-            };
+            let members =
+                Members { early, held: None, rest, tag_key: Some(T::KEY), is_unknown: false };
             T::read_variant(&tag, members, cx)
         }
     }

@@ -57,7 +57,7 @@ impl Metadata {
     }
 
     pub(crate) fn hash_of_keys(&self) -> u64 {
-        let mut hasher = foldhash::fast::FixedState::default().build_hasher();
+        let mut hasher = crate::hash::ProcessSeed.build_hasher();
         match self.0.own_text() {
             Some(text) => {
                 for (key, _) in members(text) {
@@ -101,6 +101,9 @@ impl Metadata {
     /// may say no although it is so, to keep its cost within that of reading `update`.
     fn is_covered_by(&self, update: &Self) -> bool {
         let (Some(own), Some(new)) = (self.0.own_text(), update.0.own_text()) else { return false };
+        if own == new {
+            return true;
+        }
         let mut new_keys = members(new).map(|(key, _)| key);
         own.len() <= 2 * new.len() && members(own).all(|(key, _)| new_keys.next() == Some(key))
     }

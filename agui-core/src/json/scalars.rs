@@ -158,11 +158,7 @@ pub(crate) fn read_list<'de, T: Wire, A: SeqAccess<'de>, S: Source>(
             None => break,
         }
     }
-    // Spare capacity could double what a huge list takes.
-    if list.len() > 1024 {
-        list.shrink_to_fit();
-    }
-    Ok(list)
+    Ok(value::trimmed(list))
 }
 
 impl<T: Wire> Wire for Vec<T> {

@@ -53,8 +53,19 @@ pub(crate) fn strip_prefix<'a>(json: &'a str, prefix: &[u8]) -> Option<&'a str> 
 }
 
 /// The length of the string that `json` starts with, quotes included, if [`read`] would take it.
-#[inline]
+#[inline(always)]
 pub(crate) fn len(json: &[u8]) -> Option<usize> {
+    // Most strings in a document are keys and short words.
+    if let Some([b'"', start @ ..]) = json.first_chunk::<{ WORD + 1 }>()
+        && let length = short_plain_len(start)
+        && start.get(length) == Some(&b'"')
+    {
+        return Some(length + 2);
+    }
+    any_len(json)
+}
+
+fn any_len(json: &[u8]) -> Option<usize> {
     let mut rest = json.strip_prefix(b"\"")?;
     loop {
         rest = &rest[plain_len(rest)..];
@@ -206,7 +217,7 @@ fn long_plain_len(bytes: &[u8]) -> usize {
     start + short_plain_len(&bytes[start..])
 }
 
-#[inline]
+#[inline(always)]
 fn short_plain_len(bytes: &[u8]) -> usize {
     const ONES: u64 = u64::from_le_bytes([1; 8]);
     let below = |word: u64, bound: u64| word.wrapping_sub(ONES * bound) & !word;

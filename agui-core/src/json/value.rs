@@ -26,6 +26,15 @@ pub(super) fn from_valid(json: &str) -> Value {
     }
 }
 
+/// Spare capacity could double what a huge list takes.
+#[inline]
+pub(super) fn trimmed<T>(mut list: Vec<T>) -> Vec<T> {
+    if list.len() > 1024 {
+        list.shrink_to_fit();
+    }
+    list
+}
+
 #[derive(Clone, Copy)]
 struct Tree;
 
@@ -78,7 +87,7 @@ impl<'de> Visitor<'de> for Tree {
         while let Some(element) = seq.next_element_seed(self)? {
             array.push(element);
         }
-        Ok(Value::Array(array))
+        Ok(Value::Array(trimmed(array)))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {

@@ -84,10 +84,19 @@ impl Chunks {
             }
         };
 
-        let lane = self.lane_of(kind, &event)?;
-        let continued = self.lanes.get(&lane).filter(|open| {
+        let is_continued = |open: &&Open| {
             open.item.kind == kind && event.chunk_id().is_none_or(|id| *id == open.item.id)
-        });
+        };
+        // Nearly every chunk continues the agent's own item, which takes only this look-up.
+        let own = self.lanes.get(&None).filter(|_| event.subagent_run_id().is_none());
+        let (lane, continued) = match own.filter(is_continued) {
+            Some(open) => (None, Some(open)),
+            None => {
+                let lane = self.lane_of(kind, &event)?;
+                let continued = self.lanes.get(&lane).filter(is_continued);
+                (lane, continued)
+            }
+        };
         let (id, is_first) = match continued {
             Some(open) => {
                 check_repeats(&event, open)?;

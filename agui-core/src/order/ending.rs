@@ -1,7 +1,6 @@
 //! Requirements on a run's last event, which writers keep and readers do not insist on.
 
-use foldhash::HashSet;
-
+use crate::hash::HashSet;
 use crate::rules::{Rule, Violation, clip};
 use crate::types::event::RunFinished;
 use crate::types::outcome::Outcome;

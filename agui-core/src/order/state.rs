@@ -135,7 +135,10 @@ impl RunState {
         let tag = event.subagent_run_id();
         match event {
             Event::RunStarted(started) => {
-                *self = Self { limits: self.limits, stage: Stage::Active, ..Self::default() };
+                if self.stage != Stage::NotStarted {
+                    *self = Self { limits: self.limits, ..Self::default() };
+                }
+                self.stage = Stage::Active;
                 if let Some(input) = &started.input {
                     self.adopt(&input.messages);
                 }

@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 use std::hash::Hash;
 use std::ops::Deref;
 
-use foldhash::HashMap;
+use crate::hash::HashMap;
 
 /// What becomes of the changes since the last call of `settle`.
 #[derive(Clone, Copy, Debug, PartialEq)]

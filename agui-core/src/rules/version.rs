@@ -8,7 +8,7 @@ pub const PROTOCOL_VERSION: &str = "1.0";
 
 /// The warning that a peer's declaration deserves, if it is newer than ours or unreadable.
 pub(crate) fn warning(declared: Option<&str>) -> Option<Violation> {
-    let declared = declared?;
+    let declared = declared.filter(|declared| *declared != PROTOCOL_VERSION)?;
     if parse(declared).is_some_and(|theirs| Some(theirs) <= parse(PROTOCOL_VERSION)) {
         return None;
     }

@@ -9,9 +9,7 @@
 //! assert!(input.answer_to("ask-1").is_some());
 //! ```
 
-use crate::json::Json;
-
-use crate::json::{closed_set, read_request, record};
+use crate::json::{Json, closed_set, read_request, record};
 use crate::rules::{Limits, Violation, version};
 use crate::types::{InterruptId, Message, Metadata, RunId, ThreadId};
 

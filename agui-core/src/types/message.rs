@@ -12,10 +12,9 @@
 
 use std::borrow::Cow;
 
-use crate::json::Json;
 use serde::Deserialize;
 
-use crate::json::{OBJECT, closed_set, record, tagged};
+use crate::json::{Json, OBJECT, closed_set, record, tagged};
 use crate::types::content::Content;
 use crate::types::{MessageId, Metadata, SubagentRunId, ToolCallId};
 

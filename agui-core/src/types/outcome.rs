@@ -10,9 +10,7 @@
 //! assert_eq!(finished.outcome.unwrap().kind(), "interrupt");
 //! ```
 
-use crate::json::Json;
-
-use crate::json::{Constraint, OBJECT, record, tagged};
+use crate::json::{Constraint, Json, OBJECT, record, tagged};
 use crate::types::{InterruptId, Metadata, SubagentRunId, ToolCallId};
 
 /// The key in `RUN_FINISHED`'s metadata for a reason that AG-UI has no outcome for, such as `length`.

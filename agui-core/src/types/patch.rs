@@ -6,9 +6,7 @@
 //! let event = Event::state_delta([Operation::add("/steps/-", "draft"), Operation::remove("/error")]);
 //! ```
 
-use crate::json::Json;
-
-use crate::json::{Constraint, record, tagged};
+use crate::json::{Constraint, Json, record, tagged};
 
 macro_rules! operations {
     ($( $(#[doc = $doc:literal])* $name:ident: $short:ident = $op:literal { $($required:tt)* } )*) => {

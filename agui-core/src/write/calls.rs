@@ -39,7 +39,7 @@ enum Origin {
 impl ThreadCalls {
     /// Takes note of the calls in a history.
     pub fn learn(&mut self, messages: &[Message]) {
-        let mut answered = foldhash::HashSet::default();
+        let mut answered = crate::hash::HashSet::default();
         let mut user_has_spoken = false;
         for message in messages.iter().rev() {
             match message {

@@ -36,7 +36,7 @@ impl Output {
     }
 
     /// Runs `write`, and takes back all that it did if it fails. Calls of this must not nest.
-    #[inline]
+    #[inline(always)]
     pub fn atomically<T>(
         &mut self,
         write: impl FnOnce(&mut Self) -> Result<T, Violation>,
@@ -53,11 +53,12 @@ impl Output {
     }
 
     /// Sends any event, as part of a write.
-    #[inline]
+    #[inline(always)]
     pub fn send(&mut self, event: Event) -> Result<(), Violation> {
-        if self.chunks.passes(&event) {
-            return self.ledger.emit(event);
-        }
+        if self.chunks.passes(&event) { self.ledger.emit(event) } else { self.expand(event) }
+    }
+
+    fn expand(&mut self, event: Event) -> Result<(), Violation> {
         self.ledger.is_unsettled = true;
         self.chunks.expand(event, &mut |event| self.ledger.emit(event))
     }
@@ -68,7 +69,7 @@ impl Output {
     }
 
     /// The checks that need all the events of a write.
-    #[inline]
+    #[inline(always)]
     fn accept(&mut self, first_event: usize, weight_before: usize) -> Result<(), Violation> {
         self.documents.set_outside_weight(weight_before);
         self.documents.make_room(self.ledger.tally.write_weight, None)?;

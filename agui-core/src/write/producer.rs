@@ -165,7 +165,11 @@ impl Producer {
     /// whose id the thread already has is sent under a new one, and so are its later events.
     #[inline]
     pub fn send(&mut self, event: impl Into<Event>) -> Result<(), Violation> {
-        self.send_all([event.into()])
+        let event = event.into();
+        if event.delta().is_some() && !event.is_chunk() {
+            return self.output.atomically(|out| out.send(event));
+        }
+        self.send_all([event])
     }
 
     /// [Sends](Self::send) all of the events, or none.

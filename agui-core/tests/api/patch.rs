@@ -157,3 +157,16 @@ fn the_size_limit_counts_what_is_there_across_all_activities() {
     assert_eq!(limited(["a"; 4].map(fill).concat()), None);
     assert_eq!(limited(["a", "b", "c", "d"].map(fill).concat()), Some(Rule::StateTooLarge));
 }
+
+#[test]
+fn patches_cannot_make_a_reader_copy_without_end() {
+    let mut limits = Limits::default();
+    limits.state_size = 1 << 20;
+    for (size, refusal) in [(10_000, None), (300_000, Some(Rule::StateTooLarge))] {
+        let mut conversation = Conversation::new().with_limits(limits);
+        conversation.set_state(json!({ "text": "x".repeat(size) }));
+        let patch = Event::state_delta([Operation::copy_from("/saved", "/text")]);
+        let warning = (0..1000).find_map(|_| conversation.apply(&patch).warning);
+        assert_eq!(warning.map(|warning| warning.rule()), refusal);
+    }
+}

@@ -257,6 +257,12 @@ impl State {
     fn flush(&mut self, now: Instant) {
         let is_paced = std::mem::take(&mut self.is_paced);
         for event in self.producer.drain() {
+            // Nearly every event is a delta that needs none of the rest.
+            if self.transcript.is_none() && self.first_token_at.is_some() && event.delta().is_some()
+            {
+                self.outbox.push(event, now);
+                continue;
+            }
             if self.first_token_at.is_none()
                 && (event.delta().is_some() || matches!(event, Event::ActivitySnapshot(_)))
             {

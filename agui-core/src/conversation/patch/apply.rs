@@ -21,6 +21,8 @@ pub(crate) struct Budget {
     /// The weight of all the documents that share the budget. Success brings it up to date.
     pub weight: usize,
     pub max_weight: usize,
+    /// The weight that `copy` operations may still take. It goes down even if the patch fails.
+    pub copy_allowance: usize,
     pub depths: Depths,
     pub max_depth: usize,
     pub must_stay_object: bool,
@@ -96,6 +98,8 @@ impl<'a> Edit<'a> {
             Operation::Replace(replace) => self.put_copy(path, &replace.value, true),
             Operation::Copy(copy) => {
                 let size = Size::of(find(self.document, &copy.from)?);
+                let left = self.budget.copy_allowance.checked_sub(size.weight);
+                self.budget.copy_allowance = left.ok_or_else(copies_too_much)?;
                 self.admit(path, size)?;
                 let value = find(self.document, &copy.from)?.clone();
                 self.put(path, value, false).map_err(|_| missing(path))
@@ -325,6 +329,10 @@ fn missing(pointer: &str) -> Violation {
 fn too_deep(budget: &Budget) -> Violation {
     let message = format_args!("the patch nests JSON more than {} levels deep", budget.max_depth);
     Violation::new(Rule::TooDeep, "", message)
+}
+
+fn copies_too_much() -> Violation {
+    Violation::new(Rule::StateTooLarge, "", "patches copy large values too often")
 }
 
 fn too_large(budget: &Budget) -> Violation {

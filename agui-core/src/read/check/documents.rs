@@ -1,9 +1,8 @@
 //! Follows the state and the activities, for as long as their values are known.
 
-use foldhash::HashSet;
-
 use super::findings::Findings;
 use crate::conversation::Conversation;
+use crate::hash::HashSet;
 use crate::order::{RunState, agree};
 use crate::types::{Event, MessageId, RunInput};
 

@@ -1,8 +1,7 @@
 //! What each id has named so far in the thread.
 
-use foldhash::HashMap;
-
 use super::findings::Findings;
+use crate::hash::HashMap;
 use crate::rules::{Rule, clip};
 use crate::types::event::EntityKind;
 use crate::types::{Event, Message, MessageId, ToolCallId};

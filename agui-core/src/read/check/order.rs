@@ -1,8 +1,7 @@
 //! Runs the state machine on past a fault, and suppresses the findings that follow from it.
 
-use foldhash::{HashMap, HashSet};
-
 use super::findings::Findings;
+use crate::hash::{HashMap, HashSet};
 use crate::order::{Item, Kind, Phase, RunState};
 use crate::rules::{Rule, Violation};
 use crate::types::Event;

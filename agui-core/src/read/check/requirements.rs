@@ -1,8 +1,7 @@
 //! The requirements on a run as a whole: its ids and version, its subagents, and its last event.
 
-use foldhash::HashSet;
-
 use super::findings::Findings;
+use crate::hash::HashSet;
 use crate::order::{Calls, check_ids, check_interrupts};
 use crate::rules::{Rule, clip, version};
 use crate::types::event::{RunFinished, RunStarted};

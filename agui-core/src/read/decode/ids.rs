@@ -1,8 +1,8 @@
 //! The ids that recent deltas have named, so that naming one again allocates nothing.
 
 use arcstr::ArcStr;
-use foldhash::HashSet;
 
+use crate::hash::HashSet;
 use crate::json::string;
 
 /// As many as may be open by default. Past that, it starts again.

@@ -38,8 +38,19 @@ impl<E> Default for Queue<E> {
 impl<E> Queue<E> {
     #[inline(always)]
     pub fn push(&mut self, event: E) {
+        if self.events.len() == self.events.capacity() {
+            self.grow();
+        }
         self.events.push_back(event);
         self.indices.push_back(self.payload_index);
+    }
+
+    /// In few steps, since a short run often comes in one chunk.
+    #[cold]
+    fn grow(&mut self) {
+        let more = self.events.len().max(8);
+        self.events.reserve_exact(more);
+        self.indices.reserve(more.max(32));
     }
 
     pub fn report(&mut self, severity: Severity, violation: Violation) {

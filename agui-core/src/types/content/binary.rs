@@ -1,10 +1,10 @@
 //! The `binary` part from before 1.0, which is read as the typed part that replaced it.
 
-use foldhash::HashSet;
 use serde::de::{Deserializer, MapAccess};
 use serde_json::{Value, json};
 
 use super::{AudioPart, DocumentPart, ImagePart, MediaSource, Part, UrlSource, VideoPart};
+use crate::hash::HashSet;
 use crate::json::{self, Gauge, Members, Read, Reading, Record, Source, Tagged, Wire, record};
 use crate::rules::{Rule, Violation};
 

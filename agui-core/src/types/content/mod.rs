@@ -12,11 +12,12 @@ mod binary;
 use std::borrow::Cow;
 use std::fmt;
 
-use crate::json::Json;
 use serde::de::{Deserializer, SeqAccess, Visitor};
 use serde::{Serialize, Serializer};
 
-use crate::json::{self, Gauge, Read, Reading, Source, Wire, deserialize_by_wire, record, tagged};
+use crate::json::{
+    self, Gauge, Json, Read, Reading, Source, Wire, deserialize_by_wire, record, tagged,
+};
 use crate::rules::Violation;
 
 /// Text, or an ordered list of parts.

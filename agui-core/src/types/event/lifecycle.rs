@@ -1,10 +1,9 @@
 //! Runs and steps.
 
-use crate::json::Json;
-
 use std::sync::Arc;
 
 use super::Event;
+use crate::json::Json;
 use crate::types::outcome::{Outcome, TokenUsage};
 use crate::types::{ErrorCode, RunId, RunInput, ThreadId};
 

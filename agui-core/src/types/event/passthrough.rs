@@ -1,9 +1,7 @@
 //! What the protocol does not model.
 
-use crate::json::Json;
-
 use super::Event;
-use crate::json::RawJson;
+use crate::json::{Json, RawJson};
 
 events! {
     /// A provider's own event, untranslated.

@@ -1,9 +1,7 @@
 //! Values that travel as snapshots and patches: state, the messages and activities.
 
-use crate::json::Json;
-
 use super::Event;
-use crate::json::OBJECT;
+use crate::json::{Json, OBJECT};
 use crate::types::patch::Operation;
 use crate::types::{Message, MessageId};
 

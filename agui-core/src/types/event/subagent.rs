@@ -1,8 +1,7 @@
 //! Work that an agent delegates within its run.
 
-use crate::json::Json;
-
 use super::Event;
+use crate::json::Json;
 use crate::types::outcome::SubagentOutcome;
 use crate::types::{ErrorCode, MessageId, SubagentRunId, ToolCallId};
 
