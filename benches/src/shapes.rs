@@ -37,7 +37,8 @@ fn answer(deltas: impl Iterator<Item = String>) -> String {
 fn interleaved(count: usize, rng: &mut Rng) -> String {
     let ids =
         Vec::from_iter((0..count).map(|_| format!("{}{:012x}", &ID[..24], rng.u64(..1 << 48))));
-    let mut events = Vec::from_iter(ids.iter().map(Event::text_message_start));
+    let mut events =
+        Vec::from_iter(ids.iter().map(|id| TextMessageStart::new(id).role(Role::Assistant).into()));
     for _ in 0..10_000 {
         events.push(Event::text_message_content(&ids[rng.usize(..count)], word(rng)));
     }

@@ -2,7 +2,7 @@
 //!
 //! Ids are holes too, so a stream has a few shapes however many items are open.
 
-use super::queue::{Queue, Severity};
+use super::queue::Queue;
 use super::template::{Context, Template};
 use super::vocabulary::Vocabulary;
 use crate::json::weight;
@@ -38,17 +38,11 @@ pub(super) fn max_len(limits: &Limits) -> usize {
 
 impl<E: Vocabulary> Cache<E> {
     /// Queues the event of `json` if a template fits it, and returns whether one did.
-    #[inline]
+    #[inline(always)]
     pub fn recall(&mut self, json: &str, cx: &mut Context<'_>, queue: &mut Queue<E>) -> bool {
         for (position, template) in self.templates.iter().enumerate() {
-            let Some(varying) = template.read(json, cx) else { continue };
-            template.event.refill(
-                varying,
-                #[inline(always)]
-                |event| queue.push(event),
-            );
-            for warning in &template.warnings {
-                queue.report(Severity::Warning, warning.clone());
+            if template.fill(json, cx, queue).is_none() {
+                continue;
             }
             if position > 0 {
                 self.templates.swap(0, position);

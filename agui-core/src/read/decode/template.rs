@@ -9,6 +9,7 @@
 //! - Each hole is the whole value of one top-level member, and no other member has its key.
 
 use super::ids::Ids;
+use super::queue::{Queue, Severity};
 use super::vocabulary::{Hole, Varying, Vocabulary};
 use crate::json::scan::{members, scan};
 use crate::json::string::{self, Text};
@@ -24,8 +25,8 @@ pub(super) struct Template<E> {
     text: Vec<u8>,
     /// Each hole, with the length of the text between it and the one before.
     holes: Vec<(usize, Hole)>,
-    pub event: E,
-    pub warnings: Vec<Violation>,
+    event: E,
+    warnings: Vec<Violation>,
 }
 
 /// What reading a hole needs from the decoder.
@@ -77,17 +78,18 @@ impl<E: Vocabulary> Template<E> {
         Some(Self { text, holes, event: event.clone(), warnings: warnings.to_vec() })
     }
 
-    /// The values in the holes, if `json` fits.
+    /// Queues the event of `json` if that fits, and returns `None` if it does not.
     #[inline(always)]
-    pub fn read(&self, mut json: &str, cx: &mut Context<'_>) -> Option<Varying> {
+    pub fn fill(&self, mut json: &str, cx: &mut Context<'_>, queue: &mut Queue<E>) -> Option<()> {
         let (mut text, mut varying) = (&self.text[..], Varying::default());
+        // The delta's text, or `None` while that is in the scratch space.
+        let mut delta = Some("");
         for &(length, hole) in &self.holes {
             json = string::strip_prefix(json, text.split_off(..length)?)?;
             match hole {
                 Hole::Delta => {
-                    let (Text::Plain(delta) | Text::Unescaped(delta), rest) =
-                        string::read(json, cx.scratch)?;
-                    varying.delta = delta.into();
+                    let (read, rest) = string::read(json, cx.scratch)?;
+                    delta = if let Text::Plain(plain) = read { Some(plain) } else { None };
                     json = rest;
                 }
                 Hole::Item => varying.item = Some(cx.ids.read(&mut json)?),
@@ -95,7 +97,19 @@ impl<E: Vocabulary> Template<E> {
                 _ => json = self.read_rarer(hole, json, cx, &mut varying)?,
             }
         }
-        string::strip_prefix(json, text)?.is_empty().then_some(varying)
+        if !string::strip_prefix(json, text)?.is_empty() {
+            return None;
+        }
+        self.event.refill(
+            delta.unwrap_or(cx.scratch),
+            &mut varying,
+            #[inline(always)]
+            |event| queue.push(event),
+        );
+        for warning in &self.warnings {
+            queue.report(Severity::Warning, warning.clone());
+        }
+        Some(())
     }
 
     /// Reads a hole into `varying`, and returns what follows it.

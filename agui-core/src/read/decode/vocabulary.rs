@@ -35,9 +35,9 @@ pub(crate) trait Vocabulary: Wire + Clone + Debug {
         None
     }
 
-    /// Copies an event that repeats, with `varying` in all its holes. Handing the copy to `take`
+    /// Copies an event that repeats, with `delta` and `varying` in its holes. Handing the copy to `take`
     /// lets it be built where it is wanted, rather than moved there.
-    fn refill(&self, varying: Varying, take: impl FnOnce(Self));
+    fn refill(&self, delta: &str, varying: &mut Varying, take: impl FnOnce(Self));
 
     /// A copy of a delta event with another delta.
     fn with_delta(&self, delta: Delta) -> Self;
@@ -77,10 +77,9 @@ impl Hole {
     }
 }
 
-/// The values of a payload's holes. Each is empty if the shape has no such hole.
+/// The values of a payload's holes, but for its delta. Each is empty if the shape has no such hole.
 #[derive(Default)]
 pub(crate) struct Varying {
-    pub delta: Delta,
     pub item: Option<ArcStr>,
     pub subagent: Option<ArcStr>,
     pub timestamp: Option<i64>,
@@ -140,10 +139,11 @@ impl Vocabulary for Event {
     }
 
     #[inline(always)]
-    fn refill(&self, varying: Varying, take: impl FnOnce(Self)) {
-        let Varying { delta, item, subagent, timestamp, metadata, value, raw_event, raw_payload } =
-            varying;
-        let subagent_run_id = subagent.map(SubagentRunId);
+    fn refill(&self, delta: &str, varying: &mut Varying, take: impl FnOnce(Self)) {
+        // Taken one by one, since copying the whole just after it was written stalls the processor.
+        let (item, timestamp) = (varying.item.take(), varying.timestamp);
+        let (raw_event, metadata) = (varying.raw_event.take(), varying.metadata.take());
+        let subagent_run_id = varying.subagent.take().map(SubagentRunId);
         // No literal here ends in `..`, so a field that is added later fails to compile.
         macro_rules! fill {
             ($name:ident { $($own:tt)* }) => {
@@ -152,37 +152,46 @@ impl Vocabulary for Event {
         }
         match self {
             Self::TextMessageContent(_) => {
-                fill!(TextMessageContent { message_id: MessageId(item.unwrap_or_default()), delta })
+                fill!(TextMessageContent {
+                    message_id: MessageId(item.unwrap_or_default()),
+                    delta: delta.into()
+                })
             }
             Self::ReasoningMessageContent(_) => fill!(ReasoningMessageContent {
                 message_id: MessageId(item.unwrap_or_default()),
-                delta
+                delta: delta.into()
             }),
             Self::ToolCallArgs(_) => {
-                fill!(ToolCallArgs { tool_call_id: ToolCallId(item.unwrap_or_default()), delta })
+                fill!(ToolCallArgs {
+                    tool_call_id: ToolCallId(item.unwrap_or_default()),
+                    delta: delta.into()
+                })
             }
             Self::TextMessageChunk(chunk) => fill!(TextMessageChunk {
                 message_id: item.map(MessageId),
                 role: chunk.role,
                 name: chunk.name.clone(),
-                delta: Some(delta)
+                delta: Some(delta.into())
             }),
             Self::ReasoningMessageChunk(_) => {
-                fill!(ReasoningMessageChunk { message_id: item.map(MessageId), delta: Some(delta) })
+                fill!(ReasoningMessageChunk {
+                    message_id: item.map(MessageId),
+                    delta: Some(delta.into())
+                })
             }
             Self::ToolCallChunk(chunk) => fill!(ToolCallChunk {
                 tool_call_id: item.map(ToolCallId),
                 tool_call_name: chunk.tool_call_name.clone(),
                 parent_message_id: chunk.parent_message_id.clone(),
-                delta: Some(delta)
+                delta: Some(delta.into())
             }),
             Self::Raw(raw) => fill!(Raw {
-                event: raw_payload.unwrap_or_else(|| raw.event.clone()),
+                event: varying.raw_payload.take().unwrap_or_else(|| raw.event.clone()),
                 source: raw.source.clone()
             }),
             Self::Custom(custom) => fill!(Custom {
                 name: custom.name.clone(),
-                value: value.unwrap_or_else(|| custom.value.clone())
+                value: varying.value.take().unwrap_or_else(|| custom.value.clone())
             }),
             _ => take(self.clone()),
         }
@@ -268,8 +277,11 @@ impl Vocabulary for compact::Event {
     }
 
     #[inline]
-    fn refill(&self, Varying { delta, item, .. }: Varying, take: impl FnOnce(Self)) {
-        take(TextDelta { delta, message_id: item.map(MessageId) }.into());
+    fn refill(&self, delta: &str, varying: &mut Varying, take: impl FnOnce(Self)) {
+        take(
+            TextDelta { delta: delta.into(), message_id: varying.item.take().map(MessageId) }
+                .into(),
+        );
     }
 
     fn with_delta(&self, delta: Delta) -> Self {
