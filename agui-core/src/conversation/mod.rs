@@ -22,7 +22,7 @@ pub(crate) use self::progress::ABORTED_KEY;
 use self::progress::Progress;
 pub use self::progress::Status;
 use self::weights::Weights;
-use crate::json::Json;
+use crate::json::{Json, weight};
 use crate::order::Kind;
 use crate::rules::{Limits, PROTOCOL_VERSION, Rule, Violation, clip};
 use crate::types::event::{EntityKind, MessagesSnapshot, ReasoningEncryptedValue};
@@ -218,22 +218,19 @@ impl Conversation {
     /// Applies one event. One that cannot be applied changes nothing and gives a warning.
     #[inline(always)]
     pub fn apply(&mut self, event: &Event) -> Applied {
-        if let Err(refusal) = self.admit(event) {
-            return Applied { change: Change::None, warning: Some(refusal) };
+        // Nearly every event is a piece of text with nothing else, for which there is room.
+        if let Event::TextMessageContent(text) = event
+            && text.metadata.is_none()
+            && self.budget.take(weight::of_appended(text.delta.len()))
+        {
+            self.progress.observe(event);
+            return match self.append_text(Kind::Text, &text.message_id, &text.delta, &None) {
+                Ok(change) => Applied { change, warning: None },
+                Err(warning) => Applied { change: Change::None, warning: Some(warning) },
+            };
         }
         let mut warning = None;
-        self.progress.observe(event);
-        let result = match event {
-            Event::TextMessageContent(text) => {
-                self.append_text(Kind::Text, &text.message_id, &text.delta, &text.metadata)
-            }
-            Event::ReasoningMessageContent(text) => {
-                self.append_text(Kind::Reasoning, &text.message_id, &text.delta, &text.metadata)
-            }
-            Event::ToolCallArgs(args) => self.append_arguments(args),
-            _ => self.apply_other(event, &mut warning),
-        };
-        match result {
+        match self.try_apply(event, &mut warning) {
             Ok(change) => Applied { change, warning },
             Err(warning) => Applied { change: Change::None, warning: Some(warning) },
         }
@@ -244,13 +241,22 @@ impl Conversation {
         self.progress.cut_all(Status::Aborted);
     }
 
-    fn apply_other(
+    fn try_apply(
         &mut self,
         event: &Event,
         warning: &mut Option<Violation>,
     ) -> Result<Change, Violation> {
+        self.make_room(added_weight(event), Some(event))?;
+        self.progress.observe(event);
         let redraw_if = |changed| if changed { Change::Messages } else { Change::None };
         match event {
+            Event::TextMessageContent(text) => {
+                self.append_text(Kind::Text, &text.message_id, &text.delta, &text.metadata)
+            }
+            Event::ReasoningMessageContent(text) => {
+                self.append_text(Kind::Reasoning, &text.message_id, &text.delta, &text.metadata)
+            }
+            Event::ToolCallArgs(args) => self.append_arguments(args),
             Event::TextMessageStart(start) => {
                 self.start_text(Kind::Text, &start.message_id, event, warning)
             }
@@ -293,12 +299,6 @@ impl Conversation {
     fn replace_state(&mut self, state: Json) {
         self.weights.forget(None);
         self.state = state;
-    }
-
-    /// Counts an event against the limit on the conversation's size.
-    #[inline(always)]
-    fn admit(&mut self, event: &Event) -> Result<(), Violation> {
-        self.make_room(added_weight(event), Some(event))
     }
 
     /// Fails unless `weight` more is within the limit, once `next` has replaced what it does.

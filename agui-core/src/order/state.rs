@@ -111,7 +111,7 @@ impl RunState {
         self.announced.settle(changes);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self, event: &Event) -> Result<(), Violation> {
         if let Some((kind, id, owner)) = &self.streaming
             && let Some(triad) = Triad::of(event)
@@ -120,6 +120,11 @@ impl RunState {
         {
             return Ok(());
         }
+        self.judge_and_weigh(event)
+    }
+
+    #[inline(never)]
+    fn judge_and_weigh(&mut self, event: &Event) -> Result<(), Violation> {
         self.streaming = None;
         let known = self.owners.len() + self.announced.len();
         self.judge(event)?;

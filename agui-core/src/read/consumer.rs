@@ -186,6 +186,11 @@ impl Consumer {
 
         self.conversation.set_outside_weight(self.run.weight);
         let Applied { change, mut warning } = self.conversation.apply(event);
+        if warning.is_none()
+            && matches!(change, Change::TextAppended { .. } | Change::ArgumentsAppended { .. })
+        {
+            return Ok(Some(change));
+        }
         if let Some(limit) = warning.take_if(|warning| warning.rule().is_limit()) {
             return Err(limit);
         }
