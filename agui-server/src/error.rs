@@ -3,8 +3,8 @@
 use std::error::Error;
 use std::fmt;
 
-use agui_core::ErrorCode;
 use agui_core::event::RunError;
+use agui_core::{ErrorCode, Violation};
 
 pub(crate) type BoxError = Box<dyn Error + Send + Sync>;
 
@@ -62,6 +62,11 @@ impl AgentError {
     /// The cause.
     pub fn detail(&self) -> Option<&(dyn Error + Send + Sync + 'static)> {
         self.0.detail.as_deref()
+    }
+
+    /// The rule that a write broke, if it was refused. It is `None` once the run has stopped.
+    pub fn violation(&self) -> Option<&Violation> {
+        self.detail()?.downcast_ref()
     }
 
     pub(crate) fn from_event(event: RunError) -> Self {

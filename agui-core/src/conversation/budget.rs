@@ -41,7 +41,7 @@ impl Budget {
     /// Starts again from a count of the conversation, and fails if that is too much.
     pub fn reset(&mut self, counted: usize, limits: &Limits) -> Result<(), Violation> {
         let Some(room) = limits.tolerated_weight().checked_sub(self.outside + counted) else {
-            return Err(Violation::too_heavy(limits.conversation_size));
+            return Err(Violation::too_heavy());
         };
         // Near the limit, a count for each event would take quadratic time.
         self.room = room.max(limits.conversation_size / 32);

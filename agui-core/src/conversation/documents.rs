@@ -53,7 +53,7 @@ impl Conversation {
 
 impl Conversation {
     pub(super) fn patch_state(&mut self, event: &StateDelta) -> Result<Change, Violation> {
-        let patched = self.weights.patch(None, &mut self.state, &event.delta, &self.limits);
+        let patched = self.patched.patch(None, &mut self.state, &event.delta, &self.limits);
         self.budget.take_growth(patched.map_err(|error| error.under("delta"))?);
         Ok(Change::State)
     }
@@ -82,7 +82,7 @@ impl Conversation {
         } else {
             event.metadata.as_ref().cloned()
         };
-        self.weights.forget(Some(id));
+        self.patched.forget(Some(id));
         self.history.replace(message, activity);
         Change::MessageUpdated { message }
     }
@@ -97,7 +97,7 @@ impl Conversation {
             return Err(unknown_target("/messageId", "activity", id));
         };
         let patched =
-            self.weights.patch(Some(id), &mut activity.content, &event.patch, &self.limits);
+            self.patched.patch(Some(id), &mut activity.content, &event.patch, &self.limits);
         match patched.map_err(|error| error.under("patch")) {
             Ok(growth) => {
                 self.budget.take_growth(growth);

@@ -199,11 +199,11 @@ impl History {
         if !snapshot.messages.iter().any(is_about_call) {
             return gone;
         }
-        let moves = Moves::find(&self.messages, self.kinds.spoken());
+        let moves = Moves::find(&self.messages, self.kinds.ordinary());
         if let Some(start) = moves.start() {
             self.rewrite_from(start, |messages| moves.apply(messages));
         }
-        for index in Vec::from_iter(self.kinds.spoken()) {
+        for index in Vec::from_iter(self.kinds.ordinary()) {
             self.index(index);
         }
         gone
@@ -220,6 +220,7 @@ impl History {
         for (index, message) in self.messages.iter().enumerate().skip(start) {
             self.by_id.entry(message.id().clone()).or_insert(index);
         }
+        self.recent = 0;
         self.kinds.forget_from(start);
         self.kinds.catch_up(&self.messages);
     }

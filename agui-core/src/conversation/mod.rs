@@ -5,12 +5,12 @@ mod documents;
 mod ending;
 mod history;
 mod patch;
+mod patched;
 mod placement;
 mod progress;
 mod scope;
 mod stand_in;
 mod streaming;
-mod weights;
 
 use serde_json::Value;
 
@@ -18,10 +18,10 @@ use self::budget::Budget;
 pub(crate) use self::budget::{added_weight, message_weight};
 pub use self::ending::{Ending, Report};
 use self::history::History;
+use self::patched::Patched;
 pub(crate) use self::progress::ABORTED_KEY;
 use self::progress::Progress;
 pub use self::progress::Status;
-use self::weights::Weights;
 use crate::json::{Json, weight};
 use crate::order::Kind;
 use crate::rules::{Limits, PROTOCOL_VERSION, Rule, Violation, clip};
@@ -54,7 +54,7 @@ pub struct Conversation {
     history: History,
     state: Json,
     progress: Progress,
-    weights: Weights,
+    patched: Patched,
     budget: Budget,
     limits: Limits,
 }
@@ -101,7 +101,7 @@ impl Default for Conversation {
             history: History::default(),
             state: Metadata::new().as_json().clone(),
             progress: Progress::default(),
-            weights: Weights::default(),
+            patched: Patched::default(),
             budget: Budget::default(),
             limits: Limits::default(),
         }
@@ -297,7 +297,7 @@ impl Conversation {
     }
 
     fn replace_state(&mut self, state: Json) {
-        self.weights.forget(None);
+        self.patched.forget(None);
         self.state = state;
     }
 
@@ -317,7 +317,7 @@ impl Conversation {
     fn restate(&mut self, snapshot: &MessagesSnapshot) -> Change {
         let removed = self.history.reconcile(snapshot);
         for id in snapshot.messages.iter().map(Message::id).chain(&removed) {
-            self.weights.forget(Some(id));
+            self.patched.forget(Some(id));
         }
         Change::Messages
     }

@@ -49,7 +49,7 @@ impl<'a> Scope<'a> {
 /// snapshot, so a stream without any pays nothing.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Kinds {
-    spoken: Vec<usize>,
+    ordinary: Vec<usize>,
     reasoning: Vec<usize>,
     activities: Vec<usize>,
     /// The lists are right about the messages before this index.
@@ -64,22 +64,22 @@ impl Kinds {
     }
 
     pub fn catch_up(&mut self, messages: &[Message]) {
-        for list in [&mut self.spoken, &mut self.reasoning, &mut self.activities] {
+        for list in [&mut self.ordinary, &mut self.reasoning, &mut self.activities] {
             list.truncate(list.partition_point(|&index| index < self.known_len));
         }
         for (index, message) in messages.iter().enumerate().skip(self.known_len) {
             match message {
                 Message::Reasoning(_) => self.reasoning.push(index),
                 Message::Activity(_) => self.activities.push(index),
-                _ => self.spoken.push(index),
+                _ => self.ordinary.push(index),
             }
         }
         self.known_len = messages.len();
     }
 
     /// All but reasoning and activities. Every snapshot speaks for these.
-    pub fn spoken(&self) -> impl Iterator<Item = usize> {
-        self.spoken.iter().copied()
+    pub fn ordinary(&self) -> impl Iterator<Item = usize> {
+        self.ordinary.iter().copied()
     }
 
     /// The messages that a snapshot could drop.
@@ -87,6 +87,6 @@ impl Kinds {
         let has_activities = scope.activity_types.as_ref().is_none_or(|types| !types.is_empty());
         let reasoning = if scope.has_reasoning { &self.reasoning[..] } else { &[] };
         let activities = if has_activities { &self.activities[..] } else { &[] };
-        self.spoken.iter().chain(reasoning).chain(activities).copied()
+        self.ordinary.iter().chain(reasoning).chain(activities).copied()
     }
 }

@@ -167,7 +167,7 @@ impl<S: Source> Reading<S> {
         }
         self.weight += weight::of_free_form(scanned.size, scanned.text.len());
         if self.weight > self.limits.tolerated_weight() {
-            return Err(self.fail(Violation::too_heavy(self.limits.conversation_size)));
+            return Err(self.fail(Violation::too_heavy()));
         }
         Ok(scanned)
     }

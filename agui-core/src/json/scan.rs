@@ -1,6 +1,7 @@
 //! Validates a JSON value and measures it in one pass, without building anything.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use serde::de::IgnoredAny;
 
@@ -10,6 +11,9 @@ use super::{string, surrogate};
 
 /// The scanner is recursive, and leaves anything deeper to `serde_json`, which is not.
 const MAX_DEPTH: usize = 128;
+
+/// When a user parses their own type, `serde_json` reads the string under this key as more JSON.
+const RAW_VALUE_KEY: &str = "$serde_json::private::RawValue";
 
 /// The text of one valid JSON value, with no lone surrogate, and what is known about it.
 #[derive(Clone, Copy, Debug)]
@@ -95,10 +99,13 @@ impl Scanner<'_> {
         let mut count = 0;
         while next == b'"' {
             count += 1;
-            at = self.string(at)?;
-            let (colon, b':') = self.next_mark(at)? else { return None };
-            (at, _) = self.next_mark(colon + 1)?;
-            at = self.value(at, depth)?;
+            let key = at..self.string(at)?;
+            let (colon, b':') = self.next_mark(key.end)? else { return None };
+            let (value_start, _) = self.next_mark(colon + 1)?;
+            at = self.value(value_start, depth)?;
+            if key.len() > RAW_VALUE_KEY.len() {
+                self.weigh_if_raw(key, at - value_start);
+            }
             match self.next_mark(at)? {
                 (comma, b',') => (at, next) = self.next_mark(comma + 1)?,
                 (end, b'}') => {
@@ -195,6 +202,16 @@ impl Scanner<'_> {
             at += 1;
         }
         (at > start).then_some(at)
+    }
+
+    #[cold]
+    fn weigh_if_raw(&mut self, key: Range<usize>, value_len: usize) {
+        let key = &self.json[key];
+        if key.iter().any(|byte| matches!(byte, b'$' | b'\\'))
+            && serde_json::from_slice::<String>(key).is_ok_and(|key| key == RAW_VALUE_KEY)
+        {
+            self.size.weight += value_len * weight::MAX_PER_BYTE;
+        }
     }
 
     #[cold]

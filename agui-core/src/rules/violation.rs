@@ -47,11 +47,11 @@ impl Violation {
         Self::new(Rule::TooDeep, "", format_args!("JSON is nested more than {limit} levels deep"))
     }
 
-    pub(crate) fn too_heavy(limit: usize) -> Self {
+    pub(crate) fn too_heavy() -> Self {
         Self::new(
             Rule::ConversationTooLarge,
             "",
-            format_args!("the conversation would take more than {limit} bytes of memory"),
+            "this would take more memory than the limit `conversation_size` allows",
         )
     }
 

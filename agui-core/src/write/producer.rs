@@ -151,6 +151,14 @@ impl Producer {
         self.output.documents.state_json()
     }
 
+    /// An activity's content, as the events so far leave it for a reader.
+    pub fn activity(&self, id: &str) -> Option<&Json> {
+        match self.output.documents.message(id)? {
+            Message::Activity(activity) => Some(&activity.content),
+            _ => None,
+        }
+    }
+
     /// Whether the run has ended.
     pub fn has_ended(&self) -> bool {
         !self.output.ledger.run.is_active()

@@ -81,6 +81,10 @@ fn the_size_of_a_tree_is_estimated_from_above_and_within_twice() {
 fn a_request_whose_trees_would_not_fit_is_refused() {
     let error = RunInput::from_json(&request(&heaviest(4 << 20)), &Limits::default()).unwrap_err();
     assert_eq!((error.rule(), error.pointer()), (Rule::ConversationTooLarge, "/state"));
+
+    let in_a_string = json!({ "$serde_json::private::RawValue": heaviest(4 << 20) }).to_string();
+    let error = RunInput::from_json(&request(&in_a_string), &Limits::default()).unwrap_err();
+    assert_eq!(error.rule(), Rule::ConversationTooLarge);
 }
 
 fn small_limits() -> Limits {

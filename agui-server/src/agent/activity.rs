@@ -23,12 +23,12 @@ impl Run {
             producer.send(self.attribute(Event::activity_snapshot(
                 &id,
                 &activity_type,
-                content.clone(),
+                content,
             )))?;
             Ok(id)
         });
         let id = show.await?;
-        Ok(Activity { run: self.clone(), id, activity_type, content: Some(content) })
+        Ok(Activity { run: self.clone(), id, activity_type })
     }
 }
 
@@ -45,8 +45,6 @@ pub struct Activity {
     run: Run,
     id: MessageId,
     activity_type: String,
-    /// What the client holds, if that is known.
-    content: Option<Json>,
 }
 
 impl Activity {
@@ -62,16 +60,10 @@ impl Activity {
             return Err("an activity's content must be an object".into());
         }
         let document = Document::Activity(&self.id, &self.activity_type);
-        // If this future is dropped, there is no telling whether the client has the change.
-        let held = self.content.take();
-        let sent = match &held {
-            Some(held) => {
-                let patch = diff("", held, held, &wanted);
-                self.run.send_change(document, patch, || Some(wanted.clone())).await
-            }
-            None => self.run.send_snapshot(document, wanted.clone()).await,
-        };
-        self.content = if sent.is_ok() { Some(wanted) } else { held };
-        sent
+        let held = self.run.session.lock().producer.activity(&self.id).cloned();
+        match held.map(|held| diff("", &held, &wanted)) {
+            Some(patch) => self.run.send_change(document, patch, || Some(wanted)).await,
+            None => self.run.send_snapshot(document, wanted).await,
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Sends a change to the state or to an activity, in the shortest form that a client accepts.
 
 use agui_core::patch::Operation;
-use agui_core::{Event, Json, MessageId, Rule, Violation};
+use agui_core::{Event, Json, MessageId, Producer, Rule, Violation};
 
 use super::run::Run;
 use crate::error::AgentError;
@@ -18,6 +18,13 @@ impl Document<'_> {
         match self {
             Self::State => Event::state_delta(patch),
             Self::Activity(id, activity_type) => Event::activity_delta(id, activity_type, patch),
+        }
+    }
+
+    fn weight(self, producer: &Producer) -> usize {
+        match self {
+            Self::State => producer.state().tree_size(),
+            Self::Activity(id, _) => producer.activity(id).map_or(0, Json::tree_size),
         }
     }
 
@@ -49,7 +56,7 @@ impl Run {
         };
         // A new snapshot of an activity sets its place among the messages, so it cannot wait.
         let is_paced = !matches!(event, Event::ActivitySnapshot(_));
-        let Err(refusal) = self.try_send(event, is_paced).await? else { return Ok(()) };
+        let Err(refusal) = self.try_send(document, event, is_paced).await? else { return Ok(()) };
         let is_too_large = matches!(refusal.rule(), Rule::EventTooLarge | Rule::StateTooLarge);
         match is_too_large.then(whole).flatten() {
             Some(whole) => self.send_snapshot(document, whole).await,
@@ -62,19 +69,23 @@ impl Run {
         document: Document<'_>,
         value: Json,
     ) -> Result<(), AgentError> {
-        Ok(self.try_send(document.snapshot(value), false).await??)
+        Ok(self.try_send(document, document.snapshot(value), false).await??)
     }
 
     /// The outer error says that the run has stopped, and the inner one that the event is refused.
     async fn try_send(
         &self,
+        document: Document<'_>,
         event: Event,
         is_paced: bool,
     ) -> Result<Result<(), Violation>, AgentError> {
         let event = self.attribute(event);
         let send = self.session.write(|state| {
-            state.is_paced = is_paced;
-            Ok(state.producer.send(event))
+            let weight_before = document.weight(&state.producer);
+            let sent = state.producer.send(event);
+            // If a change that makes room were skipped, a later one could take a client past its limit.
+            state.is_paced = is_paced && document.weight(&state.producer) >= weight_before;
+            Ok(sent)
         });
         send.await
     }

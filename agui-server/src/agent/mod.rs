@@ -13,6 +13,7 @@ mod relay;
 mod run;
 mod state;
 mod turn;
+mod typed;
 
 pub use self::activity::Activity;
 #[cfg(feature = "schema")]

@@ -1,7 +1,7 @@
 //! The state that the agent shares with the client.
 //!
-//! Each update holds `state_lock` from reading the state until its change is sent. None builds more
-//! than three trees of the state's size, or more than one if the state is past `state_size`.
+//! Each update holds `state_lock` from reading the state until its change is sent. Updates keep
+//! several trees of the state's size, so one that is past `state_size` is only ever sent whole.
 
 use agui_core::patch::Operation;
 use agui_core::{Json, Rule, Violation};
@@ -12,11 +12,12 @@ use serde_json::Value;
 use super::change::Document;
 use super::diff::diff;
 use super::run::Run;
+use super::typed;
 use crate::error::AgentError;
 
 /// Shared state. Each update is one step, so parallel tasks lose none of each other's changes.
 impl Run {
-    /// The state as the client holds it: the input's, with this run's changes.
+    /// The input's state, or `{}`, with this run's changes, also those that are still held back.
     pub fn state<T: DeserializeOwned>(&self) -> Result<T, AgentError> {
         Ok(self.held_state().parse()?)
     }
@@ -30,7 +31,7 @@ impl Run {
         if self.is_heavy(&held) || self.is_heavy(&wanted) {
             return self.send_snapshot(Document::State, wanted).await;
         }
-        let patch = diff("", &held, &held, &wanted);
+        let patch = diff("", &held, &wanted);
         // While the state is shared, patching it would copy it.
         drop(held);
         self.send_change(Document::State, patch, || Some(wanted)).await
@@ -47,7 +48,7 @@ impl Run {
             drop((held, wanted));
             return self.send_snapshot(Document::State, snapshot).await;
         }
-        let patch = diff("", &held, &held, &wanted);
+        let patch = diff("", &held, &wanted);
         drop(held);
         self.send_change(Document::State, patch, || Json::from_serialize(&wanted).ok()).await?;
         *spare = Some(wanted);
@@ -55,7 +56,7 @@ impl Run {
     }
 
     /// Changes the state as a `T`. Only what `change` changes is sent, and keys that `T` does not
-    /// have stay as they are.
+    /// have stay as they are. It fails if the state is no `T`, before or after the change.
     ///
     /// ```
     /// #[derive(serde::Serialize, serde::Deserialize)]
@@ -92,7 +93,10 @@ impl Run {
         T: Serialize + DeserializeOwned,
     {
         let _lock = self.lock_state().await;
-        let patch = typed_patch(&self.patchable_state()?, pointer, change)?;
+        let patch = {
+            let state = self.patchable_state()?;
+            typed::patch(pointer, state.pointer(pointer).ok_or_else(|| no_place(pointer))?, change)?
+        };
         self.send_change(Document::State, patch, || None).await
     }
 
@@ -142,33 +146,9 @@ impl Run {
     }
 }
 
-fn typed_patch<T: Serialize + DeserializeOwned>(
-    state: &Json,
-    pointer: &str,
-    change: impl FnOnce(&mut T),
-) -> Result<Vec<Operation>, AgentError> {
-    /// Above this, the copies stay text until the `T` has been dropped.
-    const LARGE: usize = 32 << 20;
-    let held = state.pointer(pointer).ok_or_else(|| no_place(pointer))?;
-    let mut typed = T::deserialize(held)?;
-    // Both are made in the same way, since an `f32` has other digits in a tree than in text.
-    let copy = |typed: &T| {
-        if state.tree_size() > LARGE {
-            Json::from_serialize(typed)
-        } else {
-            serde_json::to_value(typed).map(Json::from)
-        }
-    };
-    let before = copy(&typed)?;
-    change(&mut typed);
-    let after = copy(&typed)?;
-    drop(typed);
-    Ok(diff(pointer, held, &before, &after))
-}
-
 fn setting_patch(state: &Json, pointer: &str, value: Value) -> Result<Vec<Operation>, Violation> {
     if let Some(held) = state.pointer(pointer) {
-        return Ok(diff(pointer, held, held, &value));
+        return Ok(diff(pointer, held, &value));
     }
     let (parent, last) = pointer.rsplit_once('/').ok_or_else(|| no_place(pointer))?;
     match state.pointer(parent) {

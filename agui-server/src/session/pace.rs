@@ -6,6 +6,7 @@
 //!
 //! Invariants:
 //! - Applying the held events gives a client the same documents as applying all that were pushed.
+//! - Each only adds to its document's size, so skipping one never makes a client hold more.
 //! - They leave in order, and before any event that a client might act on.
 
 use std::time::Duration;

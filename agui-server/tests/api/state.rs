@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use agui_core::{Consumer, Event, Report, ToJson};
+use agui_core::{Consumer, Conversation, Event, Report, ToJson};
 use agui_server::{AgentError, Endpoint, Run};
 use agui_sse::RunDecoder;
 use agui_testkit::strategy;
@@ -110,6 +110,88 @@ async fn a_typed_update_keeps_the_clients_keys_on_the_elements_that_had_them() {
     let cards = [card(4, true), card(3, false), card(2, false)];
     let expected = json!({ "theme": "dark", "ratio": 0.1, "tags": ["b"], "cards": cards });
     assert_eq!(report.conversation.state(), &expected);
+}
+
+#[derive(Deserialize, Serialize)]
+struct Stop {
+    #[serde(alias = "town")]
+    city: String,
+    #[serde(default)]
+    nights: f64,
+    #[serde(default)]
+    tags: BTreeSet<String>,
+}
+
+/// The `ui` of each row after `change`.
+async fn client_keys_after(stops: Value, change: fn(&mut Vec<Stop>)) -> Value {
+    let (_, report) =
+        changes(stops, move |run| async move { run.update_state_as(change).await }).await;
+    report.conversation.state().as_array().unwrap().iter().map(|stop| stop["ui"].clone()).collect()
+}
+
+#[tokio::test]
+async fn the_clients_keys_follow_rows_that_have_no_id() {
+    let stops = || {
+        let stop = |(ui, city)| json!({ "city": city, "tags": ["z", "b"], "ui": ui });
+        Value::from_iter(["a", "a", "b", "c"].into_iter().enumerate().map(stop))
+    };
+    assert_eq!(
+        client_keys_after(stops(), |stops| stops[2].nights = 5.0).await,
+        json!([0, 1, 2, 3])
+    );
+    assert_eq!(client_keys_after(stops(), |stops| stops.rotate_left(2)).await, json!([2, 3, 0, 1]));
+    let edit_and_push = |stops: &mut Vec<Stop>| {
+        stops[2].city = "d".into();
+        stops.insert(0, Stop { city: "e".into(), nights: 1.0, tags: BTreeSet::new() });
+    };
+    assert_eq!(client_keys_after(stops(), edit_and_push).await, json!([null, 0, 1, 2, 3]));
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(tag = "by")]
+enum Leg {
+    Foot {
+        #[serde(default)]
+        cost: u32,
+    },
+    Train {
+        cost: u32,
+    },
+}
+
+#[tokio::test]
+async fn a_typed_update_never_leaves_a_state_that_its_type_cannot_read() {
+    let agent = async |run: Run| {
+        assert!(
+            run.update_state_at("/stop", |stop: &mut Stop| stop.city = "Oslo".into())
+                .await
+                .is_err()
+        );
+        assert!(
+            run.update_state_at("/stop", |stop: &mut Stop| stop.nights = f64::NAN).await.is_err()
+        );
+        run.update_state_at("/leg", |leg: &mut Leg| *leg = Leg::Train { cost: 0 }).await
+    };
+    let (_, report) =
+        changes(json!({ "stop": { "town": "Rome" }, "leg": { "by": "Foot" } }), agent).await;
+    let expected = json!({ "stop": { "town": "Rome" }, "leg": { "by": "Train", "cost": 0 } });
+    assert_eq!(report.conversation.state(), &expected);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_change_that_makes_room_is_never_skipped() {
+    let endpoint = Endpoint::new(|_, run| async move {
+        for (pointer, len) in [("/a", 15_000), ("/a", 1500), ("/b", 15_000), ("/a", 1)] {
+            run.set_state_at(pointer, "x".repeat(len)).await?;
+        }
+        Ok(())
+    });
+    let input = input().state(json!({ "a": "", "b": "" }));
+    let mut client = Conversation::from(&input);
+    for event in run_with(input, &endpoint).await.0 {
+        client.apply(&event);
+        assert!(client.state_json().tree_size() < 20_000);
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -1,4 +1,4 @@
-//! Applies a patch in place: whole or not at all, and within a budget.
+//! Applies a patch in place: whole or not at all, and within bounds.
 //!
 //! Each step that changes the document adds its inverse to an undo log. If a later step fails, the
 //! log is played backwards, so no copy of the document is needed.
@@ -17,8 +17,8 @@ use crate::rules::{Rule, Violation, clip};
 use crate::types::patch::Operation;
 
 /// What a patch may do to a document.
-pub(crate) struct Budget {
-    /// The weight of all the documents that share the budget. Success brings it up to date.
+pub(crate) struct Bounds {
+    /// The weight of all the documents that share them. Success brings it up to date.
     pub weight: usize,
     pub max_weight: usize,
     /// The weight that `copy` operations may still take. It goes down even if the patch fails.
@@ -33,11 +33,11 @@ pub(crate) struct Budget {
 pub(crate) fn apply(
     document: &mut Value,
     patch: &[Operation],
-    budget: &mut Budget,
+    bounds: &mut Bounds,
 ) -> Result<(), Violation> {
     let mut edit = Edit {
         document,
-        budget,
+        bounds,
         undo: Vec::new(),
         gap: Gap::default(),
         spent: 0,
@@ -54,7 +54,7 @@ pub(crate) fn apply(
 
 struct Edit<'a> {
     document: &'a mut Value,
-    budget: &'a mut Budget,
+    bounds: &'a mut Bounds,
     undo: Vec<Undo<'a>>,
     gap: Gap<'a>,
     /// The weight of all that the patch has copied. Removals earn nothing back, because the
@@ -98,15 +98,15 @@ impl<'a> Edit<'a> {
             Operation::Replace(replace) => self.put_copy(path, &replace.value, true),
             Operation::Copy(copy) => {
                 let size = Size::of(find(self.document, &copy.from)?);
-                let left = self.budget.copy_allowance.checked_sub(size.weight);
-                self.budget.copy_allowance = left.ok_or_else(copies_too_much)?;
+                let left = self.bounds.copy_allowance.checked_sub(size.weight);
+                self.bounds.copy_allowance = left.ok_or_else(copies_too_much)?;
                 self.admit(path, size)?;
                 let value = find(self.document, &copy.from)?.clone();
                 self.put(path, value, false).map_err(|_| missing(path))
             }
             Operation::Remove(_) => {
                 let (place, value) = self.take(path)?;
-                self.budget.depths.change(0);
+                self.bounds.depths.change(0);
                 self.undo.push(Undo::Took(place, Some(value)));
                 Ok(())
             }
@@ -127,13 +127,13 @@ impl<'a> Edit<'a> {
     /// Checks and counts a new value that is about to go to `path`.
     fn admit(&mut self, path: &str, size: Size) -> Result<(), Violation> {
         let reach = levels(path) + size.depth;
-        if reach > self.budget.max_depth {
-            return Err(too_deep(self.budget));
+        if reach > self.bounds.max_depth {
+            return Err(too_deep(self.bounds));
         }
-        self.budget.depths.change(reach);
+        self.bounds.depths.change(reach);
         self.added += size.weight;
         self.spent += size.weight;
-        if self.spent > self.budget.max_weight { Err(too_large(self.budget)) } else { Ok(()) }
+        if self.spent > self.bounds.max_weight { Err(too_large(self.bounds)) } else { Ok(()) }
     }
 
     fn relocate(&mut self, from: &'a str, path: &'a str) -> Result<(), Violation> {
@@ -146,14 +146,14 @@ impl<'a> Edit<'a> {
             _ => {}
         }
         // A value that moves down may end up too deep. It is measured only if its bound says so.
-        let mut depth = self.budget.depths.lift(from);
-        if levels(path) > levels(from) && levels(path) + depth > self.budget.max_depth {
+        let mut depth = self.bounds.depths.lift(from);
+        if levels(path) > levels(from) && levels(path) + depth > self.bounds.max_depth {
             depth = Size::of(value).depth;
-            if levels(path) + depth > self.budget.max_depth {
-                return Err(too_deep(self.budget));
+            if levels(path) + depth > self.bounds.max_depth {
+                return Err(too_deep(self.bounds));
             }
         }
-        self.budget.depths.land(path, depth);
+        self.bounds.depths.land(path, depth);
         let (place, value) = self.take(from)?;
         let position = self.undo.len();
         // If the target does not exist the value comes back, and only the undo log can hold it.
@@ -184,7 +184,7 @@ impl<'a> Edit<'a> {
     }
 
     fn commit(&mut self) -> Result<(), Violation> {
-        if self.budget.must_stay_object && !self.document.is_object() {
+        if self.bounds.must_stay_object && !self.document.is_object() {
             return Err(failure("the content is no longer an object"));
         }
         // What was taken out is weighed only now. A patch that fails puts it back, and could
@@ -194,11 +194,11 @@ impl<'a> Edit<'a> {
                 self.removed += Size::of(gone).weight;
             }
         }
-        let weight = (self.budget.weight + self.added).saturating_sub(self.removed);
-        if weight > self.budget.max_weight.max(self.budget.weight) {
-            return Err(too_large(self.budget));
+        let weight = (self.bounds.weight + self.added).saturating_sub(self.removed);
+        if weight > self.bounds.max_weight.max(self.bounds.weight) {
+            return Err(too_large(self.bounds));
         }
-        self.budget.weight = weight;
+        self.bounds.weight = weight;
         Ok(())
     }
 
@@ -326,8 +326,8 @@ fn missing(pointer: &str) -> Violation {
     failure(format_args!("there is no {:?}", clip(pointer)))
 }
 
-fn too_deep(budget: &Budget) -> Violation {
-    let message = format_args!("the patch nests JSON more than {} levels deep", budget.max_depth);
+fn too_deep(bounds: &Bounds) -> Violation {
+    let message = format_args!("the patch nests JSON more than {} levels deep", bounds.max_depth);
     Violation::new(Rule::TooDeep, "", message)
 }
 
@@ -335,10 +335,10 @@ fn copies_too_much() -> Violation {
     Violation::new(Rule::StateTooLarge, "", "patches copy large values too often")
 }
 
-fn too_large(budget: &Budget) -> Violation {
+fn too_large(bounds: &Bounds) -> Violation {
     Violation::new(
         Rule::StateTooLarge,
         "",
-        format_args!("patches grow the state past {} bytes", budget.max_weight),
+        format_args!("patches grow the state past {} bytes", bounds.max_weight),
     )
 }

@@ -5,5 +5,5 @@ mod depths;
 mod gap;
 mod pointer;
 
-pub(super) use self::apply::{Budget, apply};
+pub(super) use self::apply::{Bounds, apply};
 pub(super) use self::depths::Depths;

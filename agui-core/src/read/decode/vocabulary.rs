@@ -85,6 +85,7 @@ pub(crate) struct Varying {
     pub timestamp: Option<i64>,
     pub metadata: Option<Metadata>,
     pub value: Option<Json>,
+    /// These two are set through [`raw_mut`](Self::raw_mut).
     raw_event: Option<RawJson>,
     raw_payload: Option<RawJson>,
 }

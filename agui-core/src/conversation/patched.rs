@@ -1,6 +1,6 @@
 //! What is known about the documents that patches have changed.
 
-use super::patch::{self, Budget, Depths};
+use super::patch::{self, Bounds, Depths};
 use crate::hash::HashMap;
 use crate::json::Json;
 use crate::json::weight::Size;
@@ -13,10 +13,10 @@ use crate::types::patch::Operation;
 const FREE_COPY: usize = 64 << 10;
 const STATE_COPIES: usize = 4;
 
-/// The weight of each document that has been patched since it was set. They share one budget, or
+/// The weight of each document that has been patched since it was set. They share one limit, or
 /// many small activities could each be doubled up to the limit.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Weights {
+pub(super) struct Patched {
     /// By activity; `None` is the state.
     documents: HashMap<Option<MessageId>, (usize, Depths)>,
     total: usize,
@@ -24,7 +24,7 @@ pub(super) struct Weights {
     copied: usize,
 }
 
-impl Weights {
+impl Patched {
     pub fn forget(&mut self, activity: Option<&MessageId>) {
         if !self.documents.is_empty()
             && let Some((weight, _)) = self.documents.remove(&activity.cloned())
@@ -51,7 +51,7 @@ impl Weights {
             self.copied = self.copied.saturating_sub(FREE_COPY);
             let allowance =
                 limits.state_size.saturating_mul(STATE_COPIES).saturating_sub(self.copied);
-            let mut budget = Budget {
+            let mut bounds = Bounds {
                 copy_allowance: allowance,
                 weight: self.total,
                 max_weight: limits.state_size,
@@ -59,14 +59,14 @@ impl Weights {
                 max_depth: limits.depth,
                 must_stay_object: activity.is_some(),
             };
-            let applied = patch::apply(tree, patch, &mut budget);
-            self.copied += allowance - budget.copy_allowance;
+            let applied = patch::apply(tree, patch, &mut bounds);
+            self.copied += allowance - bounds.copy_allowance;
             match applied {
                 Ok(()) => {
-                    result = Ok(budget.weight.saturating_sub(self.total));
-                    *weight = *weight + budget.weight - self.total;
-                    *depths = budget.depths;
-                    self.total = budget.weight;
+                    result = Ok(bounds.weight.saturating_sub(self.total));
+                    *weight = *weight + bounds.weight - self.total;
+                    *depths = bounds.depths;
+                    self.total = bounds.weight;
                 }
                 Err(error) => result = Err(error),
             }
