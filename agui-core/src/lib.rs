@@ -52,7 +52,7 @@ mod read;
 pub mod dialect;
 
 pub use self::conversation::{Applied, Change, Conversation, Ending, Report, Status};
-pub use self::json::{Json, JsonNesting, RawJson, ToJson};
+pub use self::json::{Json, JsonIndex, JsonNesting, JsonView, RawJson, ToJson};
 pub use self::read::{Checker, Consumer, Decoder, Update};
 pub use self::rules::{Level, Limits, PROTOCOL_VERSION, Rule, Violation};
 pub use self::types::{

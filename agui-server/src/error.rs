@@ -1,7 +1,7 @@
 //! An agent's failure, in two parts: what the client is told, and what the log is told.
 
 use std::error::Error;
-use std::fmt;
+use std::{fmt, io};
 
 use agui_core::event::RunError;
 use agui_core::{ErrorCode, Violation};
@@ -69,6 +69,12 @@ impl AgentError {
         self.detail()?.downcast_ref()
     }
 
+    /// The upstream's error, if that is the cause. It has the HTTP status and `Retry-After`.
+    #[cfg(feature = "adapters")]
+    pub fn upstream(&self) -> Option<&agui_adapters::Error> {
+        self.detail()?.downcast_ref()
+    }
+
     pub(crate) fn from_event(event: RunError) -> Self {
         let is_friendly =
             event.code.as_ref().is_some_and(|code| code.friendly_message() == event.message);
@@ -86,24 +92,48 @@ impl AgentError {
     }
 }
 
-/// The code is `TIMEOUT` for tokio's `Elapsed`, and `MODEL_ERROR` for anything else.
+/// An adapter's error keeps its code. A time-out of tokio, reqwest or a socket is a `TIMEOUT`, and
+/// anything else a `MODEL_ERROR`.
 impl<E: Into<BoxError>> From<E> for AgentError {
     fn from(error: E) -> Self {
         let detail = error.into();
-        let is_timeout = detail.is::<tokio::time::error::Elapsed>();
-        Self::new(if is_timeout { ErrorCode::Timeout } else { ErrorCode::ModelError })
-            .with_detail(detail)
+        #[cfg(feature = "adapters")]
+        if let Some(upstream) = detail.downcast_ref::<agui_adapters::Error>() {
+            return Self::from_event(upstream.event()).with_detail(detail);
+        }
+        let code = if is_timeout(&*detail) { ErrorCode::Timeout } else { ErrorCode::ModelError };
+        Self::new(code).with_detail(detail)
+    }
+}
+
+pub(crate) fn is_timeout(error: &(dyn Error + 'static)) -> bool {
+    std::iter::successors(Some(error), |&error| error.source()).any(|cause| {
+        cause.is::<tokio::time::error::Elapsed>()
+            || cause.downcast_ref::<io::Error>().is_some_and(|io| io.kind() == io::ErrorKind::TimedOut)
+            // The type of reqwest's is private.
+            || cause.to_string() == "operation timed out"
+    })
+}
+
+/// Displays an error with all its causes.
+pub(crate) struct WithCauses<'a>(pub &'a dyn Error);
+
+impl fmt::Display for WithCauses<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.0)?;
+        for cause in std::iter::successors(self.0.source(), |&cause| cause.source()) {
+            write!(f, ": {cause}")?;
+        }
+        Ok(())
     }
 }
 
 /// The message with all its causes, for a log.
 impl fmt::Display for AgentError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(detail) = self.detail() else { return f.write_str(&self.0.event.message) };
-        write!(f, "{detail}")?;
-        for cause in std::iter::successors(detail.source(), |&cause| cause.source()) {
-            write!(f, ": {cause}")?;
+        match self.detail() {
+            Some(detail) => WithCauses(detail).fmt(f),
+            None => f.write_str(&self.0.event.message),
         }
-        Ok(())
     }
 }

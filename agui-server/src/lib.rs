@@ -48,9 +48,9 @@ pub use redis;
 
 #[cfg(feature = "schema")]
 pub use self::agent::Component;
-#[cfg(feature = "adapters")]
-pub use self::agent::relay;
 pub use self::agent::{Activity, Finished, Run, Step, Subagent, Text, ToolCall, Turn};
+#[cfg(feature = "adapters")]
+pub use self::agent::{Relay, relay};
 #[cfg(feature = "axum")]
 pub use self::axum::{Listener, endpoint, listen};
 pub use self::endpoint::Endpoint;

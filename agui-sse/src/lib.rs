@@ -48,6 +48,8 @@ mod body;
 mod events;
 mod frame;
 #[cfg(feature = "events")]
+mod json_values;
+#[cfg(feature = "events")]
 mod payloads;
 #[cfg(feature = "events")]
 mod run;
@@ -63,6 +65,8 @@ pub use self::frame::{
     EncodeError, Frame, FrameBuf, FrameDecoder, FrameTooLarge, Frames, HEADERS, HEARTBEAT,
     OwnedFrames, encode_comment, encode_frame, encode_retry,
 };
+#[cfg(feature = "events")]
+pub use self::json_values::JsonValues;
 #[cfg(feature = "events")]
 pub use self::payloads::PayloadDecoder;
 #[cfg(feature = "events")]

@@ -1,10 +1,9 @@
 //! Finds the JSON payloads in a recording: SSE, JSON Lines or a JSON array.
 
 use agui_core::{Rule, Violation};
-use agui_sse::FrameDecoder;
+use agui_sse::{FrameDecoder, JsonValues};
 
 use crate::http_head::HttpHead;
-use crate::json_values::JsonValues;
 use crate::text::{BOM, count_lines};
 
 pub(crate) const NO_BLANK_LINES: &str = "several events have no blank line between them";
@@ -83,6 +82,16 @@ impl Container {
         chunk: &[u8],
         each: &mut impl FnMut(&str, u64),
     ) -> Result<(), Violation> {
+        self.unpack(chunk, |container, body| container.push_body(body, each))
+    }
+
+    /// Calls `each` with the part of `chunk` that is the body: what follows any HTTP head and
+    /// byte-order mark.
+    pub(crate) fn unpack(
+        &mut self,
+        chunk: &[u8],
+        mut each: impl FnMut(&mut Self, &[u8]) -> Result<(), Violation>,
+    ) -> Result<(), Violation> {
         let body = self.head.skip(chunk)?;
         self.lines += std::mem::take(&mut self.head.lines);
         let mut chunk = &*body;
@@ -91,10 +100,10 @@ impl Container {
             self.lines += u64::from(byte == b'\n');
             if let Some(start) = self.sniff(byte)? {
                 self.lines -= count_lines(&start);
-                self.push_body(&start, each)?;
+                each(self, &start)?;
             }
         }
-        self.push_body(chunk, each)
+        each(self, chunk)
     }
 
     /// Once the format is known, returns the bytes of the body that it took to tell.
@@ -136,7 +145,7 @@ impl Container {
         }
     }
 
-    fn push_body(
+    pub(crate) fn push_body(
         &mut self,
         chunk: &[u8],
         each: &mut impl FnMut(&str, u64),
@@ -178,8 +187,10 @@ impl Container {
                 };
             }
             Format::Json(values) => {
-                values.push(chunk, &mut self.lines, each);
-                if values.value.len() > self.max_size {
+                let lines_before = self.lines - values.lines();
+                values.push(chunk, |json, line| each(json, lines_before + line));
+                self.lines = lines_before + values.lines();
+                if values.unfinished().len() > self.max_size {
                     return Err(too_large());
                 }
             }
@@ -200,7 +211,7 @@ impl Container {
             Format::Sse(decoder) => {
                 decoder.unfinished().map(|frame| frame.into_data()).unwrap_or_default()
             }
-            Format::Json(values) => String::from_utf8_lossy(&values.value).into(),
+            Format::Json(values) => String::from_utf8_lossy(values.unfinished()).into(),
             Format::Protobuf(_) | Format::Unknown(_) => String::new(),
         }
     }

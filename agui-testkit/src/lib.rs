@@ -29,7 +29,6 @@ mod check;
 #[cfg_attr(not(feature = "cli"), expect(dead_code))]
 mod container;
 mod http_head;
-mod json_values;
 mod text;
 
 pub use self::builder::{StreamBuilder, awkward_chunks};

@@ -240,3 +240,25 @@ fn a_checker_follows_the_limits_that_it_is_given() {
     check.push(sse(&run()).as_bytes());
     assert!(check.has_given_up());
 }
+
+#[test]
+fn request_prints_the_body_and_names_what_it_skips() {
+    let sound = json!({ "type": "audio", "source": { "type": "data", "mimeType": "audio/wav", "value": "AA==" } });
+    let message =
+        json!({ "id": "1", "role": "user", "content": [{ "type": "text", "text": "Hi" }, sound] });
+    let input = json!({ "threadId": "t", "runId": "r", "messages": [message] }).to_string();
+    let (status, out, errors) = agui(&["request", "-", "--to", "anthropic", "--model", "m"], input);
+    let body: Value = serde_json::from_str(&out).unwrap();
+    assert_eq!(
+        (status, &body["messages"][0]["content"]),
+        (0, &json!([{ "type": "text", "text": "Hi" }]))
+    );
+    assert!(errors.contains("audio"), "{errors}");
+}
+
+#[test]
+fn a_models_stream_in_the_wrong_format_names_the_right_one() {
+    let (status, report) = replay(&["--from", "gemini"], sse(&[json!({ "choices": [] })]));
+    assert_eq!(status, 1);
+    assert!(report["error"].as_str().unwrap().contains("--from openai"), "{report}");
+}

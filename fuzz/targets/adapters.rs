@@ -18,7 +18,8 @@ fn adapt(format: Format, text: &str, varies: bool) -> Vec<Event> {
 }
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    for format in [Format::OpenAi, Format::LangChain, Format::AiSdk] {
+    use Format::{AiSdk, Anthropic, Gemini, LangChain, OpenAi, OpenAiResponses};
+    for format in [OpenAi, OpenAiResponses, Anthropic, Gemini, LangChain, AiSdk] {
         let events = adapt(format, text, false);
         assert_eq!(events, adapt(format, text, true));
         agui_fuzz::assert_valid(events);

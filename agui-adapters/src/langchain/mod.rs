@@ -3,165 +3,191 @@
 mod interrupts;
 mod line;
 mod model;
+mod replies;
 mod tools;
 
-use agui_core::{Event, StopReason};
+use agui_core::outcome::Interrupt;
+use agui_core::{Event, JsonView};
 use foldhash::HashMap;
-use serde_json::Value;
-use serde_json::value::RawValue;
 
-use self::line::Line;
+use self::line::{Visibility, has_tag, innermost, visibility};
 use self::model::Model;
+use self::replies::Replies;
 use self::tools::Tools;
 use crate::error::Error;
-use crate::json::{self, parse, parse_owned, required, string};
-use crate::output::Output;
-use crate::verdict::Verdict;
+use crate::read::{Held, Pieces, Reader, Step, required};
 
 #[derive(Debug, Default)]
 pub(crate) struct LangChain {
     /// The runnable whose end is the run's.
     root: Option<String>,
+    /// By their runs' ids.
     models: HashMap<String, Model>,
     tools: Tools,
+    replies: Replies,
     /// The name of each graph node that is running, by its run's id.
     nodes: HashMap<String, String>,
-    verdict: Verdict,
+    /// By its name, each node that has started.
+    visibilities: HashMap<String, Visibility>,
+    interrupts: Vec<Interrupt>,
+    held: Held,
 }
 
-impl LangChain {
-    pub fn read(&mut self, out: &mut Output, payload: &str) -> Result<(), Error> {
-        match serde_json::from_str(payload) {
-            Ok(line) => self.read_line(out, &line),
-            Err(error) => {
-                let finite = json::without_non_finite(payload).ok_or(error)?;
-                out.forget();
-                self.read_line(out, &serde_json::from_str(&finite)?)
+impl Reader for LangChain {
+    fn read(&mut self, _: &str, line: JsonView<'_>, out: &mut Pieces) -> Result<(), Error> {
+        out.leave_lane();
+        let data = line.get("data");
+        let event = line.get("event").as_str().unwrap_or("a line without an event".into());
+        let (kind, phase) = match event.strip_prefix("on_").and_then(|event| event.rsplit_once('_'))
+        {
+            Some(("custom", "event")) => {
+                out.send(Event::custom(required(line, "name")?, data.to_json()));
+                return Ok(());
             }
-        }
-    }
-
-    fn read_line(&mut self, out: &mut Output, line: &Line<'_>) -> Result<(), Error> {
-        let (kind, phase) = match &*line.event {
-            "error" => return Err(Error::reported(&parse_owned(required(line.data, "data")?)?)),
-            "on_custom_event" => {
-                let value: Value = line.data.map(parse_owned).transpose()?.unwrap_or_default();
-                return Ok(out.run().send(Event::custom(line.name()?, value))?);
+            Some(known @ (_, "start" | "stream" | "end" | "error")) => known,
+            _ if event == "error" => return Err(Error::reported(data)),
+            _ if !line.get("error").is_empty() => return Err(Error::reported(line.get("error"))),
+            _ => {
+                out.skip(&event);
+                return Ok(());
             }
-            event => match event.strip_prefix("on_").and_then(|event| event.rsplit_once('_')) {
-                Some(known @ (_, "start" | "stream" | "end" | "error")) => known,
-                _ => return Ok(()),
-            },
         };
         // Of other runnables only the outermost matters, so their events need not have an id.
         let is_used = matches!(kind, "chat_model" | "llm" | "tool" | "chain");
-        if !is_used && !line.run_id.is_some_and(json::is_string) {
+        if !is_used && !line.get("run_id").is_string() {
             return Ok(());
         }
-        let id = string(required(line.run_id, "run_id")?)?;
-        if self.root.is_none() {
-            let parents: Vec<String> = line.parent_ids.map(parse).transpose()?.unwrap_or_default();
-            self.root = parents.into_iter().next().or_else(|| Some(id.to_string()));
-        }
-        let is_root = self.root.as_deref() == Some(&id);
+        let id = required(line, "run_id")?;
+        let root = self.root.get_or_insert_with(|| {
+            line.get("parent_ids").items().find_map(JsonView::as_str).unwrap_or(id.clone()).into()
+        });
+        let is_root = *root == id;
 
         match (kind, phase) {
-            (_, "error") if is_root => {
-                let error = line.data()?.error.map(parse_owned).transpose()?;
-                return Err(Error::reported(&error.unwrap_or_default()));
+            (_, "error") if is_root => return Err(Error::reported(data.get("error"))),
+            ("chat_model" | "llm", _) => self.read_model(&id, phase, line, out)?,
+            ("tool", "start") => {
+                self.held.add(data.text())?;
+                self.tools.start(&id, line)?;
             }
-            ("chat_model" | "llm", _) => self.read_model(out, &id, phase, line)?,
-            ("tool", "start") => self.tools.start(&id, line.name()?, line.data()?.input),
-            ("tool", "end") => self.tools.end(out, &id, line.data()?.output)?,
-            ("chain", "stream") if is_root => self.read_update(out, line.data()?.chunk)?,
-            ("chain", "end") if is_root && self.verdict.interrupts.is_empty() => {
-                self.read_update(out, line.data()?.output)?
+            ("tool", "end") => self.tools.end(&id, line, out),
+            ("chain", "stream") if is_root => self.read_update(data.get("chunk"), out)?,
+            ("chain", "end") if is_root && self.interrupts.is_empty() => {
+                self.read_results(data.get("output"), out)?;
             }
-            ("chain", "start") => self.start_node(out, &id, line)?,
-            ("chain", "end" | "error") => self.end_node(out, &id, line)?,
+            ("chain", "start") => self.start_node(&id, line, out)?,
+            ("chain", "end" | "error") => self.end_node(&id, line, out)?,
             _ => {}
         }
         if is_root && phase == "end" { self.finish(out) } else { Ok(()) }
     }
 
+    /// Only the end of the outermost runnable ends the run.
+    fn end(&mut self, _: bool, _: &mut Pieces) -> Result<(), Error> {
+        Err(Error::cut())
+    }
+
+    fn allows_shortcut(&self) -> bool {
+        true
+    }
+}
+
+impl LangChain {
     fn read_model(
         &mut self,
-        out: &mut Output,
         id: &str,
         phase: &str,
-        line: &Line<'_>,
+        line: JsonView<'_>,
+        out: &mut Pieces,
     ) -> Result<(), Error> {
-        let model = match self.models.get_mut(id) {
-            Some(model) => model,
-            None => {
-                self.tools.settle(out)?;
-                let model = Model::new(out, line)?;
-                if !model.is_hidden {
-                    // The run ends as its last answer does, which may be a fallback's.
-                    self.verdict.reason = None;
-                    self.verdict.refusal.clear();
-                }
-                self.models.entry(id.into()).or_insert(model)
+        if !self.models.contains_key(id) {
+            self.tools.settle(out)?;
+            let model = Model::start(line, out)?;
+            if model.visibility != Visibility::Internal {
+                // The run ends as its last answers do, which may be a fallback's.
+                out.add(Step::ForgetStops);
             }
-        };
-        match phase {
-            "stream" => {
-                model.stream(out, &mut self.verdict, required(line.data()?.chunk, "chunk")?)
-            }
-            "end" => {
-                let calls = model.end(out, &mut self.verdict, line.data()?.output)?;
-
-                self.models.remove(id);
-                self.tools.expect(calls);
-                Ok(())
-            }
-            // A model that failed stays open: the graph may try again, or fail too.
-            _ => Ok(()),
+            self.models.insert(self.held.add(id)?.into(), model);
         }
+        let data = line.get("data");
+        match phase {
+            "stream" if let Some(model) = self.models.get_mut(id) => {
+                model.stream(data.get("chunk"), &mut self.tools, out)?;
+            }
+            "end" | "error" if let Some(model) = self.models.remove(id) => {
+                match innermost(data.get("output")).filter(|_| phase == "end") {
+                    Some(message) => {
+                        self.replies.learn_output(message, model.visibility);
+                        model.end(message, &mut self.tools, out)?;
+                    }
+                    None => model.fail(out),
+                }
+            }
+            _ => {}
+        }
+        Ok(())
     }
 
-    fn start_node(&mut self, out: &mut Output, id: &str, line: &Line<'_>) -> Result<(), Error> {
-        if !line.has_tag(|tag| tag.starts_with("graph:step:"))?
-            || line.has_tag(|tag| tag == "langsmith:hidden")?
-        {
+    fn start_node(&mut self, id: &str, line: JsonView<'_>, out: &mut Pieces) -> Result<(), Error> {
+        self.learn_input(line);
+        if !has_tag(line, |tag| tag.starts_with("graph:step:")) {
             return Ok(());
         }
-        let name = line.name()?;
-        out.run().send(Event::step_started(&name))?;
-        self.nodes.insert(id.into(), name);
+        let name = self.held.add(&required(line, "name")?)?.to_owned();
+        self.visibilities.insert(name.clone(), visibility(line));
+        if !has_tag(line, |tag| tag == "langsmith:hidden") {
+            out.send(Event::step_started(&name));
+            self.nodes.insert(self.held.add(id)?.into(), name);
+        }
         Ok(())
     }
 
-    fn end_node(&mut self, out: &mut Output, id: &str, line: &Line<'_>) -> Result<(), Error> {
+    fn end_node(&mut self, id: &str, line: JsonView<'_>, out: &mut Pieces) -> Result<(), Error> {
         let Some(name) = self.nodes.remove(id) else { return Ok(()) };
-        self.tools.find_results(out, line.data()?.output)?;
-        Ok(out.run().send(Event::step_finished(name))?)
-    }
-
-    /// What the graph itself yields, which is the only sure sign of an interrupt.
-    fn read_update(&mut self, out: &mut Output, update: Option<&RawValue>) -> Result<(), Error> {
-        self.tools.find_results(out, update)?;
-        match update.filter(|update| update.get().contains(interrupts::KEY)) {
-            Some(update) => {
-                interrupts::collect(out, &parse_owned(update)?, &mut self.verdict.interrupts)
-            }
-            None => self.tools.settle(out)?,
-        }
+        // A node that streams its input has it only here.
+        self.learn_input(line);
+        let output = line.get("data").get("output");
+        self.replies.show_new(output, visibility(line), &mut self.tools, out)?;
+        self.tools.find_results(output, out);
+        out.send(Event::step_finished(name));
         Ok(())
     }
 
-    fn finish(&mut self, out: &mut Output) -> Result<(), Error> {
-        self.verdict.check()?;
-        for (_, model) in self.models.drain() {
-            out.end_turn(model.turn, StopReason::Failed)?;
+    fn learn_input(&mut self, line: JsonView<'_>) {
+        let state = line.get("data").get("input");
+        self.replies.learn_input(state);
+        self.tools.learn_input(state);
+    }
+
+    /// What the graph itself yields. It has the update of a node that returned a `Command`.
+    fn read_update(&mut self, update: JsonView<'_>, out: &mut Pieces) -> Result<(), Error> {
+        for (node, returned) in update.items().last().unwrap_or(update).members() {
+            if let Some(&visibility) = self.visibilities.get(node) {
+                self.replies.show_new(returned, visibility, &mut self.tools, out)?;
+            }
         }
+        self.read_results(update, out)
+    }
+
+    /// The graph's own output is the only sure sign of an interrupt.
+    fn read_results(&mut self, update: JsonView<'_>, out: &mut Pieces) -> Result<(), Error> {
+        self.tools.find_results(update, out);
+        if interrupts::collect(update, &mut self.interrupts) {
+            self.held.add(update.text())?;
+            return Ok(());
+        }
+        self.tools.settle(out)
+    }
+
+    fn finish(&mut self, out: &mut Pieces) -> Result<(), Error> {
         self.tools.settle(out)?;
-        if let ([interrupt], Some(call)) =
-            (&mut self.verdict.interrupts[..], self.tools.only_unfinished())
+        self.replies.finish(&mut self.tools, out)?;
+        if let ([interrupt], Some(call)) = (&mut self.interrupts[..], self.tools.only_unfinished())
         {
             interrupt.reason = "tool_call".into();
-            interrupt.tool_call_id = Some(call);
+            interrupt.tool_call_id = Some(call.into());
         }
-        self.verdict.finish(out)
+        out.finish_with(std::mem::take(&mut self.interrupts));
+        Ok(())
     }
 }

@@ -1,221 +1,254 @@
 //! One call of a chat model.
 
-use agui_core::StopReason;
 use agui_core::outcome::TokenUsage;
-use serde::Deserialize;
-use serde_json::Value;
-use serde_json::value::RawValue;
+use agui_core::{CallPiece, JsonView, Piece, StopReason};
 
-use super::line::Line;
-use crate::blocks;
+use super::line::{Visibility, innermost, is_switched_off, visibility};
+use super::tools::Tools;
 use crate::error::Error;
-use crate::json::{Lazy, Str, is_string, parse, parse_owned};
-use crate::output::{Call, Output, RawCall, TextKind, TurnId};
-use crate::verdict::Verdict;
+use crate::read::{LaneId, Pieces, Step, blocks, to_index};
 
 #[derive(Debug)]
 pub(super) struct Model {
-    pub turn: TurnId,
-    names: Names,
-    /// LangGraph's tag for a call that is not meant for the user.
-    pub is_hidden: bool,
-    has_streamed: bool,
-    has_usage: bool,
+    lane: LaneId,
+    pub visibility: Visibility,
+    shows_calls: bool,
+    provider: Option<String>,
+    name: Option<String>,
+    /// What its chunks have had, which its output repeats.
+    has_content: bool,
+    pub has_usage: bool,
+    calls: Vec<Call>,
 }
 
-#[derive(Debug, Default, Deserialize)]
-struct Names {
-    ls_provider: Option<String>,
-    ls_model_name: Option<String>,
-}
-
-/// A message or a chunk, or one of the wrappers around them.
-#[derive(Deserialize)]
-struct Message<'a> {
-    #[serde(borrow)]
-    kwargs: Option<Box<Message<'a>>>,
-    message: Option<Box<Message<'a>>>,
-    generations: Option<Vec<Vec<Message<'a>>>>,
-    content: Lazy<'a>,
-    text: Lazy<'a>,
-    additional_kwargs: Option<Additional<'a>>,
-    response_metadata: Option<Response<'a>>,
-    tool_call_chunks: Option<Vec<ToolCall<'a>>>,
-    tool_calls: Lazy<'a>,
-    invalid_tool_calls: Lazy<'a>,
-    usage_metadata: Option<Box<Usage>>,
-}
-
-#[derive(Deserialize)]
-struct Additional<'a> {
-    #[serde(borrow)]
-    reasoning_content: Lazy<'a>,
-    refusal: Option<Str<'a>>,
-}
-
-#[derive(Deserialize)]
-struct Response<'a> {
-    #[serde(borrow)]
-    finish_reason: Option<Str<'a>>,
-    #[serde(alias = "stopReason", alias = "done_reason")]
-    stop_reason: Lazy<'a>,
-}
-
-#[derive(Deserialize)]
-struct ToolCall<'a> {
+#[derive(Debug)]
+struct Call {
     index: Option<u64>,
-    #[serde(borrow)]
-    id: Option<Str<'a>>,
-    name: Option<Str<'a>>,
-    args: Lazy<'a>,
-}
-
-#[derive(Deserialize)]
-struct Usage {
-    input_tokens: Option<u64>,
-    output_tokens: Option<u64>,
-    total_tokens: Option<u64>,
-    input_token_details: Option<Details>,
-    output_token_details: Option<Details>,
-}
-
-#[derive(Default, Deserialize)]
-struct Details {
-    cache_read: Option<u64>,
-    cache_creation: Option<u64>,
-    reasoning: Option<u64>,
-}
-
-impl Message<'_> {
-    fn innermost(self) -> Option<Self> {
-        if self.kwargs.is_some() || self.message.is_some() {
-            return self.kwargs.or(self.message)?.innermost();
-        }
-        match self.generations {
-            Some(generations) => generations.into_iter().flatten().next()?.innermost(),
-            None => Some(self),
-        }
-    }
+    id: String,
+    name: String,
+    has_arguments: bool,
 }
 
 impl Model {
-    pub fn new(out: &mut Output, line: &Line<'_>) -> Result<Self, Error> {
+    /// `line` is any of its events.
+    pub fn new(
+        line: JsonView<'_>,
+        visibility: Visibility,
+        out: &mut Pieces,
+    ) -> Result<Self, Error> {
+        let metadata = line.get("metadata");
         Ok(Self {
-            turn: out.start_turn(None),
-            names: line.metadata.map(parse).transpose()?.unwrap_or_default(),
-            is_hidden: line.has_tag(|tag| matches!(tag, "nostream" | "langsmith:nostream"))?,
-            has_streamed: false,
+            lane: out.open_lane()?,
+            visibility,
+            shows_calls: !is_switched_off(line, "emit-tool-calls"),
+            provider: metadata.get("ls_provider").as_str().map(String::from),
+            name: metadata.get("ls_model_name").as_str().map(String::from),
+            has_content: false,
             has_usage: false,
+            calls: Vec::new(),
         })
+    }
+
+    pub fn start(line: JsonView<'_>, out: &mut Pieces) -> Result<Self, Error> {
+        Self::new(line, visibility(line), out)
     }
 
     pub fn stream(
         &mut self,
-        out: &mut Output,
-        verdict: &mut Verdict,
-        chunk: &RawValue,
+        chunk: JsonView<'_>,
+        tools: &mut Tools,
+        out: &mut Pieces,
     ) -> Result<(), Error> {
-        self.has_streamed = true;
-        if is_string(chunk) {
-            return if self.is_hidden { Ok(()) } else { blocks::read(out, self.turn, chunk) };
-        }
-        let Some(mut chunk) = parse::<Message<'_>>(chunk)?.innermost() else { return Ok(()) };
-        // These repeat the pieces of the calls.
-        out.ignore(chunk.tool_calls);
-        out.ignore(chunk.invalid_tool_calls);
-        self.count(out, &mut chunk);
-        self.write(out, verdict, &chunk)
-    }
-
-    /// Returns the model's calls, each with its arguments as LangChain parsed them.
-    ///
-    /// The output repeats the chunks, if there were any. In v1 a model that failed ends with none.
-    pub fn end(
-        &mut self,
-        out: &mut Output,
-        verdict: &mut Verdict,
-        output: Lazy<'_>,
-    ) -> Result<Vec<(Call, Value)>, Error> {
-        let mut parsed = Value::Null;
-        let output =
-            output.filter(|output| !is_string(output)).map(parse::<Message<'_>>).transpose()?;
-        if let Some(output) = output {
-            let Some(mut message) = output.innermost() else {
-                out.end_turn(self.turn, StopReason::Failed)?;
-                return Ok(Vec::new());
-            };
-            parsed = message.tool_calls.map(parse_owned).transpose()?.unwrap_or_default();
-            if !self.has_usage {
-                self.count(out, &mut message);
-            }
-            if !self.has_streamed {
-                let mut calls = Vec::new();
-                for list in [message.tool_calls, message.invalid_tool_calls].into_iter().flatten() {
-                    calls.extend(parse::<Vec<ToolCall<'_>>>(list)?);
-                }
-                message.tool_call_chunks = Some(calls);
-                self.write(out, verdict, &message)?;
-            }
-        }
-        let parsed = parsed.as_array().map_or(&[][..], Vec::as_slice);
-        let mut calls = Vec::new();
-        for call in out.end_turn(self.turn, verdict.stop_reason())? {
-            let same = parsed.iter().find(|parsed| parsed["id"] == call.id.as_str());
-            calls.push((call, same.map(|same| same["args"].clone()).unwrap_or_default()));
-        }
-        Ok(calls)
-    }
-
-    fn write(
-        &mut self,
-        out: &mut Output,
-        verdict: &mut Verdict,
-        message: &Message<'_>,
-    ) -> Result<(), Error> {
-        if self.is_hidden {
+        out.switch_to(self.lane);
+        let Some(message) = innermost(chunk) else { return Ok(()) };
+        self.count(message, out);
+        if self.visibility != Visibility::Shown {
             return Ok(());
         }
-        if let Some(additional) = &message.additional_kwargs {
-            if let Some(reasoning) = additional.reasoning_content {
-                out.say(self.turn, TextKind::Reasoning, reasoning)?;
+        self.write_content(message, out)?;
+        let [pieces, parsed, invalid] =
+            ["tool_call_chunks", "tool_calls", "invalid_tool_calls"].map(|key| message.get(key));
+        if pieces.is_empty() {
+            self.write_whole_calls(message, tools, out);
+        } else {
+            // These repeat the pieces.
+            out.ignore(parsed);
+            out.ignore(invalid);
+        }
+        if self.shows_calls {
+            for piece in pieces.items() {
+                self.write_piece(piece, tools, out);
             }
-            verdict.refusal += additional.refusal.as_deref().unwrap_or_default();
         }
-        if let Some(content) = message.content.or(message.text) {
-            blocks::read(out, self.turn, content)?;
-        }
-        for ToolCall { index, id, name, args } in message.tool_call_chunks.iter().flatten() {
-            out.call(
-                self.turn,
-                RawCall {
-                    index: *index,
-                    id: id.as_deref(),
-                    name: name.as_deref(),
-                    arguments: *args,
-                },
-            )?;
-        }
-        if let Some(Response { finish_reason, stop_reason }) = &message.response_metadata {
-            let reason =
-                finish_reason.as_deref().map(String::from).or_else(|| parse((*stop_reason)?).ok());
-            verdict.reason = reason.or(verdict.reason.take());
-        }
+        read_stop(message, out);
         Ok(())
     }
 
-    fn count(&mut self, out: &mut Output, message: &mut Message<'_>) {
-        let Some(counts) = message.usage_metadata.take() else { return };
-        let input = counts.input_token_details.unwrap_or_default();
+    /// `message` is the model's output, which has all that its chunks had, and may have more.
+    pub fn end(
+        mut self,
+        message: JsonView<'_>,
+        tools: &mut Tools,
+        out: &mut Pieces,
+    ) -> Result<(), Error> {
+        out.switch_to(self.lane);
+        if !self.has_usage {
+            self.count(message, out);
+        }
+        let is_shown = self.visibility == Visibility::Shown;
+        if is_shown {
+            if !self.has_content {
+                self.write_content(message, out)?;
+            }
+            self.write_whole_calls(message, tools, out);
+            read_stop(message, out);
+        }
+        let parsed = message.get("tool_calls");
+        if !is_shown || !self.shows_calls {
+            tools.hide(parsed);
+        }
+        for call in self.calls {
+            let same = parsed
+                .items()
+                .find(|parsed| parsed.get("id").as_str().is_some_and(|id| id == call.id));
+            tools.expect(call.id, call.name, same.unwrap_or_default().get("args"));
+        }
+        out.end_lane(self.lane, Step::Close);
+        Ok(())
+    }
+
+    /// The graph may try again, or fail too.
+    pub fn fail(self, out: &mut Pieces) {
+        out.end_lane(self.lane, Step::Abandon);
+    }
+
+    fn write_content(&mut self, message: JsonView<'_>, out: &mut Pieces) -> Result<(), Error> {
+        // A plain language model gives a string, or a generation with a `text`.
+        let content = if message.is_string() {
+            message
+        } else {
+            message.get("content").or(message.get("text"))
+        };
+        let additional = message.get("additional_kwargs");
+        let (reasoning, refusal) = (additional.get("reasoning_content"), additional.get("refusal"));
+        self.has_content |= !content.or(reasoning).or(refusal).is_empty();
+        if blocks::has_reasoning(content) {
+            out.ignore(reasoning);
+        } else {
+            out.reasoning(reasoning)?;
+        }
+        out.refusal(refusal);
+        blocks::read(content, out)
+    }
+
+    fn write_piece(&mut self, given: JsonView<'_>, tools: &mut Tools, out: &mut Pieces) {
+        let text = |key| given.get(key).as_str().filter(|text| !text.is_empty());
+        let (index, mut id, name) = (to_index(given.get("index")), text("id"), text("name"));
+        let known = self.calls.iter().rposition(|call| match &id {
+            Some(id) => call.id == *id,
+            None => {
+                call.index == index
+                    && name.as_ref().is_none_or(|name| index.is_some() && call.name == *name)
+            }
+        });
+        let position = match (known, &name) {
+            (None, Some(name)) => {
+                let id = id.get_or_insert_with(|| tools.new_id().into()).to_string();
+                // The id may be one that was made up here, so no later piece must repeat it.
+                let mut start = CallPiece::default().id(&id).name(&**name);
+                start.index = index;
+                out.push(start);
+                self.calls.push(Call { index, id, name: name.to_string(), has_arguments: false });
+                Some(self.calls.len() - 1)
+            }
+            _ => known,
+        };
+        if let Some(position) = position {
+            self.calls[position].has_arguments |= !given.get("args").is_empty();
+        }
+        let mut piece = CallPiece::default();
+        piece.index = index;
+        piece.id = id.map(Into::into);
+        piece.name = name.filter(|_| known.is_some()).map(String::from);
+        out.call(piece, given.get("args"));
+    }
+
+    /// LangChain closes half-written JSON when it parses it, so a parsed call counts only where no
+    /// piece has had its arguments.
+    fn write_whole_calls(&mut self, message: JsonView<'_>, tools: &mut Tools, out: &mut Pieces) {
+        if !self.shows_calls {
+            return;
+        }
+        let had_calls = !self.calls.is_empty();
+        for given in
+            message.get("tool_calls").items().chain(message.get("invalid_tool_calls").items())
+        {
+            let Some(name) = given.get("name").as_str().filter(|name| !name.is_empty()) else {
+                continue;
+            };
+            let id = given.get("id").as_str().filter(|id| !id.is_empty());
+            let known = self.calls.iter().position(|call| id.as_deref() == Some(&call.id));
+            let position = match known {
+                Some(known) if self.calls[known].has_arguments || given.get("args").is_empty() => {
+                    continue;
+                }
+                Some(known) => known,
+                // Without an id there is no telling it from those that were streamed.
+                None if id.is_none() && had_calls => continue,
+                None => {
+                    let id = id.map_or_else(|| tools.new_id(), String::from);
+                    self.calls.push(Call {
+                        index: None,
+                        id,
+                        name: name.to_string(),
+                        has_arguments: false,
+                    });
+                    self.calls.len() - 1
+                }
+            };
+            let call = &mut self.calls[position];
+            call.has_arguments = !given.get("args").is_empty();
+            out.call(CallPiece::default().id(&call.id).name(name).whole(), given.get("args"));
+        }
+    }
+
+    fn count(&mut self, message: JsonView<'_>, out: &mut Pieces) {
+        let counts = message.get("usage_metadata");
+        if !counts.is_object() {
+            return;
+        }
+        let of_input = counts.get("input_token_details");
         let mut usage = TokenUsage::new();
-        usage.provider.clone_from(&self.names.ls_provider);
-        usage.model.clone_from(&self.names.ls_model_name);
-        usage.input_tokens = counts.input_tokens;
-        usage.output_tokens = counts.output_tokens;
-        usage.total_tokens = counts.total_tokens;
-        usage.reasoning_tokens = counts.output_token_details.unwrap_or_default().reasoning;
-        usage.cached_input_tokens = input.cache_read;
-        usage.cache_write_input_tokens = input.cache_creation;
-        out.run().add_usage(usage);
+        usage.provider.clone_from(&self.provider);
+        usage.model.clone_from(&self.name);
+        usage.input_tokens = counts.get("input_tokens").as_u64();
+        usage.output_tokens = counts.get("output_tokens").as_u64();
+        usage.total_tokens = counts.get("total_tokens").as_u64();
+        usage.reasoning_tokens = counts.get("output_token_details").get("reasoning").as_u64();
+        usage.cached_input_tokens = of_input.get("cache_read").as_u64();
+        usage.cache_write_input_tokens = of_input.get("cache_creation").as_u64();
+        out.push(Piece::Usage(usage));
         self.has_usage = true;
+    }
+}
+
+/// Each integration keeps the reason under its provider's own name.
+fn read_stop(message: JsonView<'_>, out: &mut Pieces) {
+    let metadata = message.get("response_metadata");
+    for (key, value) in metadata.members() {
+        match key {
+            "finish_reason" | "finishReason" | "stop_reason" | "stopReason" | "done_reason" => {
+                out.stop(value)
+            }
+            "incomplete_details" => out.stop(value.get("reason")),
+            "status" | "normalized_finish_reason" => {
+                let Some(spelled) = value.as_str() else { continue };
+                let reason = StopReason::from_provider(&spelled);
+                if reason.is_failure() || reason == StopReason::Length {
+                    out.stop_for(reason, &spelled);
+                }
+            }
+            _ => {}
+        }
     }
 }

@@ -3,24 +3,30 @@
 //! A tool's events do not carry the call's id. Its output does if it is a `ToolMessage`; after a
 //! `Command` or a handled error that message only shows in the graph's update.
 
-use agui_core::ToolCallId;
+use agui_core::{CallPiece, Json, JsonView, Piece};
 use foldhash::{HashMap, HashSet};
-use serde_json::Value;
 
-use super::line::unwrapped;
+use super::line::{Role, Visibility, latest_messages, role_of, unwrapped, visibility};
 use crate::error::Error;
-use crate::json::{Lazy, parse_owned, text_of};
-use crate::output::{Call, Output};
+use crate::read::{Pieces, Step, required, text_of};
+
+/// Without a result the call would be pending, and a client would run the tool again.
+const HIDDEN_RESULT: &str = "The tool has run. Its result is not shown.";
 
 #[derive(Debug, Default)]
 pub(super) struct Tools {
-    unanswered: HashSet<ToolCallId>,
-    answered: HashSet<ToolCallId>,
+    unanswered: HashSet<String>,
+    answered: HashSet<String>,
+    /// The calls that an earlier run left open, and that this one may answer.
+    resumed: HashSet<String>,
+    /// The calls that were not shown, whose results are not either.
+    hidden: HashSet<String>,
     /// By the tool's name, the calls for which no tool has started, with their arguments.
-    waiting: HashMap<String, Vec<(ToolCallId, Value)>>,
+    waiting: HashMap<String, Vec<(String, Json)>>,
     running: HashMap<String, ToolRun>,
-    /// Runs that gave something else than a message, with what they gave.
+    /// Runs whose message has not come, with what to send if none does.
     unsettled: Vec<(ToolRun, String)>,
+    ids_made: u64,
 }
 
 #[derive(Debug)]
@@ -28,127 +34,177 @@ struct ToolRun {
     name: String,
     input: String,
     /// There is none after a resume, or without a model.
-    call: Option<ToolCallId>,
+    call: Option<String>,
+    /// If not, only the graph's copy of its result shows, which middleware may have redacted.
+    is_shown: bool,
 }
 
+/// The calls.
 impl Tools {
-    pub fn expect(&mut self, calls: Vec<(Call, Value)>) {
-        for (call, arguments) in calls {
-            self.unanswered.insert(call.id.clone());
-            self.waiting.entry(call.name).or_default().push((call.id, arguments));
-        }
+    pub fn new_id(&mut self) -> String {
+        self.ids_made += 1;
+        format!("call-{}", self.ids_made)
     }
 
-    pub fn start(&mut self, run_id: &str, name: String, input: Lazy<'_>) {
-        let given: Value = input.and_then(|input| parse_owned(input).ok()).unwrap_or_default();
+    pub fn expect(&mut self, id: String, name: String, arguments: JsonView<'_>) {
+        self.hidden.remove(&id);
+        self.unanswered.insert(id.clone());
+        self.waiting.entry(name).or_default().push((id, arguments.to_json()));
+    }
+
+    pub fn hide(&mut self, calls: JsonView<'_>) {
+        self.hidden.extend(ids_of(calls));
+    }
+
+    /// Whether one of these calls has been sent, in this run or the one before.
+    pub fn knows_any(&self, calls: JsonView<'_>) -> bool {
+        ids_of(calls).any(|id| self.unanswered.contains(&id) || self.resumed.contains(&id))
+    }
+
+    /// Takes note of the open calls in a state that a node starts from.
+    pub fn learn_input(&mut self, state: JsonView<'_>) {
+        let mut open = Vec::new();
+        for message in latest_messages(state) {
+            match role_of(message) {
+                Role::Ai => open = ids_of(message.get("tool_calls")).collect(),
+                Role::Tool => {
+                    open.retain(|id| message.get("tool_call_id").as_str().as_deref() != Some(id))
+                }
+                _ => {}
+            }
+        }
+        open.retain(|id| !self.unanswered.contains(id) && !self.answered.contains(id));
+        self.resumed.extend(open);
+    }
+
+    /// The call whose tool started and did not end, if there is exactly one.
+    pub fn only_unfinished(&self) -> Option<&str> {
+        let started = self.running.values().filter_map(|run| run.call.as_deref());
+        let mut calls = started.filter(|&call| self.unanswered.contains(call));
+        calls.next().filter(|_| calls.next().is_none())
+    }
+}
+
+/// The runs and their results.
+impl Tools {
+    pub fn start(&mut self, run_id: &str, line: JsonView<'_>) -> Result<(), Error> {
+        let (name, input) = (required(line, "name")?.into_owned(), line.get("data").get("input"));
         let waiting = self.waiting.entry(name.clone()).or_default();
         waiting.retain(|(call, _)| self.unanswered.contains(call));
-        let at = waiting.iter().position(|(_, arguments)| *arguments == given).unwrap_or(0);
-        let call = (!waiting.is_empty()).then(|| waiting.remove(at).0);
-        let input = input.map_or("{}", |input| input.get()).into();
-        self.running.insert(run_id.into(), ToolRun { name, input, call });
+        let named = line.get("metadata").get("lc_tool_call_id").as_str();
+        let position = match &named {
+            Some(named) => waiting.iter().position(|(call, _)| call == named),
+            None if waiting.len() <= 1 => waiting.first().map(|_| 0),
+            None => {
+                let given = input.to_json();
+                waiting.iter().position(|(_, arguments)| *arguments == given).or(Some(0))
+            }
+        };
+        let call = position.map(|position| waiting.remove(position).0);
+        let is_for_hidden_call =
+            call.is_none() && named.is_some_and(|id| self.hidden.contains(&*id));
+        let is_shown = visibility(line) == Visibility::Shown && !is_for_hidden_call;
+        let input = if input.is_null() { "{}".into() } else { input.valid_text().into() };
+        self.running.insert(run_id.into(), ToolRun { name, input, call, is_shown });
+        Ok(())
     }
 
     /// In v1 a tool that is interrupted ends without an output.
-    pub fn end(&mut self, out: &mut Output, run_id: &str, output: Lazy<'_>) -> Result<(), Error> {
-        let Some(output) = output else { return Ok(()) };
+    pub fn end(&mut self, run_id: &str, line: JsonView<'_>, out: &mut Pieces) {
+        let output = line.get("data").get("output");
+        if output.is_null() {
+            return;
+        }
         let run = self.running.remove(run_id);
-        match as_result(&parse_owned(output)?) {
-            Some((id, content)) => self.answer(out, id, content)?,
-            None if let Some(run) = run => self.unsettled.push((run, text_of(output)?)),
-            None => {}
-        }
-        Ok(())
-    }
-
-    pub fn find_results(&mut self, out: &mut Output, update: Lazy<'_>) -> Result<(), Error> {
-        let is_needed =
-            !(self.unanswered.is_empty() && self.unsettled.is_empty() && self.running.is_empty());
-        match update.filter(|update| is_needed && update.get().contains("tool_call_id")) {
-            Some(update) => self.search(out, &parse_owned(update)?),
-            None => Ok(()),
+        let is_shown =
+            visibility(line) == Visibility::Shown && run.as_ref().is_none_or(|run| run.is_shown);
+        match (as_result(output), run) {
+            (Some((id, content)), _) if is_shown => self.answer(id, text_of(content), out),
+            (_, Some(run)) if is_shown => self.unsettled.push((run, text_of(output))),
+            (_, Some(run)) => {
+                self.unsettled.push((ToolRun { is_shown, ..run }, HIDDEN_RESULT.into()))
+            }
+            (_, None) => {}
         }
     }
 
-    fn search(&mut self, out: &mut Output, value: &Value) -> Result<(), Error> {
+    pub fn find_results(&mut self, update: JsonView<'_>, out: &mut Pieces) {
+        let is_waiting = !(self.unanswered.is_empty()
+            && self.resumed.is_empty()
+            && self.unsettled.is_empty()
+            && self.running.is_empty());
+        if is_waiting {
+            self.search(update, out);
+        }
+    }
+
+    fn search(&mut self, value: JsonView<'_>, out: &mut Pieces) {
         if let Some((id, content)) = as_result(value) {
-            let is_awaited = self.unanswered.contains(id)
-                || (!self.answered.contains(id)
-                    && self.take_resumed_run(&unwrapped(value)["name"]));
-            if is_awaited {
-                self.answer(out, id, content)?;
+            let is_resumed = !self.unanswered.contains(&id)
+                && !self.answered.contains(&id)
+                && (self.take_resumed_run(unwrapped(value).get("name"))
+                    || self.resumed.contains(&id));
+            if is_resumed || self.unanswered.contains(&id) {
+                self.answer(id, text_of(content), out);
             }
-            return Ok(());
+            return;
         }
-        match value {
-            Value::Array(items) => {
-                // A whole history has older results, whose ids a provider may have used again.
-                let last_turn =
-                    items.iter().rposition(|item| unwrapped(item).get("tool_calls").is_some());
-                for item in &items[last_turn.map_or(0, |at| at + 1)..] {
-                    self.search(out, item)?;
-                }
-            }
-            Value::Object(members) => {
-                for member in members.values() {
-                    self.search(out, member)?;
-                }
-            }
-            _ => {}
+        // A whole history has older results, whose ids a provider may have used again.
+        let turns = value
+            .items()
+            .enumerate()
+            .filter(|(_, item)| !unwrapped(*item).get("tool_calls").is_null());
+        let items = value.items().skip(turns.last().map_or(0, |(position, _)| position + 1));
+        for inner in items.chain(value.members().map(|(_, member)| member)) {
+            self.search(inner, out);
         }
-        Ok(())
     }
 
     /// Forgets a run of the named tool whose call was made before a resume, if there is one.
-    fn take_resumed_run(&mut self, name: &Value) -> bool {
-        let is_resumed =
-            |run: &ToolRun| run.call.is_none() && (name.is_null() || *name == run.name);
+    fn take_resumed_run(&mut self, name: JsonView<'_>) -> bool {
+        let name = name.as_str();
+        let is_resumed = |run: &ToolRun| {
+            run.call.is_none() && name.as_ref().is_none_or(|name| *name == run.name)
+        };
         self.unsettled.extract_if(.., |(run, _)| is_resumed(run)).next().is_some()
             || self.running.extract_if(|_, run| is_resumed(run)).next().is_some()
     }
 
     /// Sends the outputs for which no message has come, with a call if the model made none.
-    pub fn settle(&mut self, out: &mut Output) -> Result<(), Error> {
+    pub fn settle(&mut self, out: &mut Pieces) -> Result<(), Error> {
         for (run, output) in std::mem::take(&mut self.unsettled) {
-            let id = match run.call {
-                Some(id) if self.unanswered.contains(&id) => id,
-                Some(_) => continue,
-                None => {
-                    let id: ToolCallId = out.run().new_id();
-                    out.run().tool_call(&id, run.name, &run.input)?;
-                    id
+            match run.call {
+                Some(id) if self.unanswered.contains(&id) => self.answer(id, output, out),
+                None if run.is_shown => {
+                    let (lane, id) = (out.open_lane()?, self.new_id());
+                    out.add(Step::JoinLastMessage);
+                    out.push(CallPiece::new(run.input).id(&id).name(run.name).text());
+                    out.push(Piece::Result(id.into(), output.into()));
+                    out.end_lane(lane, Step::Close);
                 }
-            };
-            self.answer(out, &id, output)?;
+                _ => {}
+            }
         }
         Ok(())
     }
 
-    /// The call whose tool started and did not end, if there is exactly one.
-    pub fn only_unfinished(&self) -> Option<ToolCallId> {
-        let mut calls = self
-            .running
-            .values()
-            .filter_map(|run| run.call.as_ref())
-            .filter(|&call| self.unanswered.contains(call));
-        match (calls.next(), calls.next()) {
-            (Some(only), None) => Some(only.clone()),
-            _ => None,
+    fn answer(&mut self, id: String, content: String, out: &mut Pieces) {
+        self.unanswered.remove(&id);
+        self.resumed.remove(&id);
+        if !self.hidden.contains(&id) {
+            out.add(Step::Result(id.as_str().into(), content));
+            out.add(Step::LeaveLastMessage);
         }
-    }
-
-    fn answer(&mut self, out: &mut Output, id: &str, content: String) -> Result<(), Error> {
-        self.unanswered.remove(id);
-        self.answered.insert(id.into());
-        Ok(out.run().tool_result(id, content)?)
+        self.answered.insert(id);
     }
 }
 
-fn as_result(value: &Value) -> Option<(&str, String)> {
-    let message = Some(unwrapped(value)).filter(|message| message["type"] == "tool")?;
-    let content = &message["content"];
-    Some((
-        message["tool_call_id"].as_str()?,
-        content.as_str().map_or_else(|| content.to_string(), String::from),
-    ))
+fn ids_of(calls: JsonView<'_>) -> impl Iterator<Item = String> {
+    calls.items().filter_map(|call| Some(call.get("id").as_str()?.into()))
+}
+
+/// The call's id and the content, if `value` is a `ToolMessage`.
+fn as_result(value: JsonView<'_>) -> Option<(String, JsonView<'_>)> {
+    let message = Some(unwrapped(value)).filter(|message| role_of(*message) == Role::Tool)?;
+    Some((message.get("tool_call_id").as_str()?.into(), message.get("content")))
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 use crate::{adapt, check_damage};
 
 /// The runnable's name is its id up to the first `#`. Those called `node` are graph nodes.
-fn line(event: &str, id: &str, data: &str) -> String {
+pub fn line(event: &str, id: &str, data: &str) -> String {
     let name = id.split('#').next().unwrap();
     let tags = if name == "node" { "graph:step:1" } else { name };
     format!(
@@ -12,7 +12,7 @@ fn line(event: &str, id: &str, data: &str) -> String {
     )
 }
 
-fn chunk(id: &str, members: &str) -> String {
+pub fn chunk(id: &str, members: &str) -> String {
     line(
         "chat_model_stream",
         id,
@@ -20,7 +20,7 @@ fn chunk(id: &str, members: &str) -> String {
     )
 }
 
-fn graph(inside: &[String]) -> Vec<String> {
+pub fn graph(inside: &[String]) -> Vec<String> {
     [&[line("chain_start", "root", "")], inside, &[line("chain_end", "root", "")]].concat()
 }
 
@@ -139,4 +139,84 @@ fn a_fallback_leaves_nothing_of_the_model_that_failed() {
         (run.ending.to_string(), run.all("TEXT_MESSAGE_CONTENT", "delta")),
         ("success".into(), vec![json!("NaN")])
     );
+}
+
+/// The start and the end of a node that is given these messages, and returns those.
+fn node(given: &str, returned: &str) -> [String; 2] {
+    [
+        line("chain_start", "node", &format!("'input':{{'messages':[{given}]}}")),
+        line("chain_end", "node", &format!("'output':{{'messages':[{returned}]}}")),
+    ]
+}
+
+fn model_end(id: &str, message: &str) -> String {
+    line("chat_model_end", id, &format!("'output':{message}"))
+}
+
+#[test]
+fn a_message_of_a_node_shows_once_and_older_ones_do_not() {
+    let history = "{'type':'ai','id':'1','content':'Old'},{'type':'human','content':'Q'},{'type':'ai','id':'2','content':'Before the pause'}";
+    let streamed = "{'type':'ai','id':'3','content':'Streamed'}";
+    let returned = format!(
+        "{history},{streamed},{{'type':'ai','content':'Streamed '}},{{'role':'assistant','content':'Fixed'}}"
+    );
+    let [start, end] = node(history, &returned);
+    let update =
+        line("chain_stream", "root", &format!("'chunk':{{'node':{{'messages':[{returned}]}}}}"));
+    let run = adapt(LangChain, &graph(&[start, model_end("model", streamed), end, update]));
+    assert_eq!(run.transcript, ["assistant: Streamed", "assistant: Fixed"]);
+}
+
+#[test]
+fn an_answer_that_was_not_streamed_shows_as_the_graph_keeps_it() {
+    let raw = "{'type':'ai','id':'1','content':'Call 555-0100'}";
+    let redacted = "{'type':'ai','id':'1','content':'Call [PHONE]'}";
+    let answer = model_end("model", "{'type':'ai','id':'2','content':'Answer'}");
+    for (kept, after, expected) in [
+        (redacted, &[][..], "assistant: Call [PHONE]"),
+        (raw, &[], "assistant: Call 555-0100"),
+        (raw, &[answer], "assistant: Answer"),
+    ] {
+        let [start, end] = node("", kept);
+        let inside = [&[start, model_end("nostream", raw), end], after].concat();
+        assert_eq!(adapt(LangChain, &graph(&inside)).transcript, [expected]);
+    }
+}
+
+#[test]
+fn a_call_of_the_run_before_gets_its_result() {
+    let asked = "{'type':'ai','id':'1','tool_calls':[{'id':'a','name':'pay','args':{}}]}";
+    let declined = format!("{asked},{{'type':'tool','tool_call_id':'a','content':'Declined'}}");
+    assert_eq!(adapt(LangChain, &graph(&node(asked, &declined))).transcript, ["tool: Declined"]);
+    assert!(adapt(LangChain, &graph(&node(&declined, &declined))).transcript.is_empty());
+}
+
+#[test]
+fn parsed_arguments_count_only_where_none_were_streamed() {
+    let output = "{'tool_calls':[{'id':'a','name':'pay','args':{'n':1}}]}";
+    for (streamed, expected) in [("", &["pay({'n':1})"][..]), (r"{\'n\':1", &[])] {
+        let piece =
+            format!("'tool_call_chunks':[{{'index':0,'id':'a','name':'pay','args':'{streamed}'}}]");
+        let run = adapt(LangChain, &graph(&[chunk("model", &piece), model_end("model", output)]));
+        assert_eq!(run.pending(), expected);
+    }
+}
+
+#[test]
+fn each_of_two_models_has_its_own_stop() {
+    let call =
+        |id| format!("'tool_call_chunks':[{{'index':0,'id':'same','name':'{id}','args':'[]'}}]");
+    let run = adapt(
+        LangChain,
+        &graph(&[
+            chunk("a", &call("a")),
+            chunk("b", &call("b")),
+            chunk("a", "'response_metadata':{'incomplete_details':{'reason':'max_output_tokens'}}"),
+            chunk("b", "'response_metadata':{'finish_reason':'tool_calls'}"),
+            model_end("a", "{}"),
+            model_end("b", "{}"),
+        ]),
+    );
+    assert_eq!(run.pending(), ["b([])"]);
+    assert_eq!(run.last()["metadata"]["finishReason"], "length");
 }

@@ -25,6 +25,7 @@ pub(crate) mod string;
 pub(crate) mod surrogate;
 mod transcode;
 mod value;
+mod view;
 pub(crate) mod weight;
 
 use serde::de::{Deserializer, MapAccess};
@@ -44,6 +45,7 @@ pub(crate) use self::reading::{
     JsonText, Reading, Seed, Source, read_plain, read_request, read_text,
 };
 pub(crate) use self::scalars::{MAX_SAFE_INTEGER, read_list};
+pub use self::view::{JsonIndex, JsonView};
 use crate::rules::{Limits, Violation};
 
 /// `Ok(None)` is a value of a kind that this version does not know, which its holder strips.
@@ -125,7 +127,7 @@ pub(crate) trait Tagged: Sized {
     ) -> Read<Self, A::Error>;
 }
 
-/// Something that travels as one JSON object: an event of any dialect, a message or a run input.
+/// Something that travels as JSON: an event of any dialect, a message, a run input or a string.
 ///
 /// This is faster than serde, cannot fail, and writes unparsed payloads as they arrived.
 ///
@@ -143,5 +145,12 @@ pub trait ToJson {
         let mut out = Vec::new();
         self.write_json(&mut out);
         String::from_utf8(out).expect("JSON is written as UTF-8")
+    }
+}
+
+impl ToJson for str {
+    #[inline]
+    fn write_json(&self, out: &mut Vec<u8>) {
+        string::write(self, out);
     }
 }

@@ -41,17 +41,34 @@ impl<'a> Scanned<'a> {
 /// Scans the value that `json` starts with. `None` stands for anything wrong.
 #[inline]
 pub(crate) fn scan(json: &str) -> Option<Scanned<'_>> {
-    let mut scanner = Scanner {
-        json: json.as_bytes(),
-        size: Size::default(),
-        has_line_break: false,
-        has_huge_number: false,
-    };
+    let mut scanner = Scanner::new(json, ());
     let Some(end) = scanner.value(0, 0) else {
         return if scanner.size.depth > MAX_DEPTH { scan_deep(json) } else { None };
     };
     let Scanner { size, has_line_break, has_huge_number, .. } = scanner;
     Some(Scanned { text: json.get(..end)?, size, has_line_break, has_huge_number })
+}
+
+/// Is told where each value and each key is.
+pub(super) trait Observer {
+    const TAKES_LONE_SURROGATES: bool = false;
+
+    /// An array or an object starts. What this returns comes back with its end.
+    fn open(&mut self) -> usize {
+        0
+    }
+
+    fn close(&mut self, _opened: usize, _start: usize, _end: usize) {}
+
+    fn scalar(&mut self, _start: usize, _end: usize) {}
+}
+
+impl Observer for () {}
+
+/// Validates the value that `json` starts with, and returns its length.
+#[inline]
+pub(super) fn observe(json: &str, observer: impl Observer) -> Option<usize> {
+    Scanner::new(json, observer).value(0, 0)
 }
 
 /// For a value that is too deep for the scanner. It assumes the worst where that is safe.
@@ -68,26 +85,53 @@ fn scan_deep(json: &str) -> Option<Scanned<'_>> {
 }
 
 /// Each method takes the offset at which something starts, and returns the offset after it.
-struct Scanner<'a> {
+struct Scanner<'a, O> {
     json: &'a [u8],
+    observer: O,
     size: Size,
     has_line_break: bool,
     has_huge_number: bool,
 }
 
-impl Scanner<'_> {
+impl<'a, O: Observer> Scanner<'a, O> {
+    #[inline(always)]
+    fn new(json: &'a str, observer: O) -> Self {
+        Self {
+            json: json.as_bytes(),
+            observer,
+            size: Size::default(),
+            has_line_break: false,
+            has_huge_number: false,
+        }
+    }
+
     /// `outer` is the number of containers around the value.
     #[inline(always)]
     fn value(&mut self, at: usize, outer: usize) -> Option<usize> {
-        match self.json.get(at)? {
+        let end = match self.json.get(at)? {
             b'"' => self.string(at),
-            b'{' => self.object(at, outer + 1),
-            b'[' => self.array(at, outer + 1),
+            b'{' => return self.container(at, outer + 1, Self::object),
+            b'[' => return self.container(at, outer + 1, Self::array),
             b't' => self.word(at, b"true"),
             b'f' => self.word(at, b"false"),
             b'n' => self.word(at, b"null"),
             _ => self.number(at),
-        }
+        }?;
+        self.observer.scalar(at, end);
+        Some(end)
+    }
+
+    #[inline(always)]
+    fn container(
+        &mut self,
+        start: usize,
+        depth: usize,
+        read: impl FnOnce(&mut Self, usize, usize) -> Option<usize>,
+    ) -> Option<usize> {
+        let opened = self.observer.open();
+        let end = read(self, start, depth)?;
+        self.observer.close(opened, start, end);
+        Some(end)
     }
 
     fn object(&mut self, start: usize, depth: usize) -> Option<usize> {
@@ -100,6 +144,7 @@ impl Scanner<'_> {
         while next == b'"' {
             count += 1;
             let key = at..self.string(at)?;
+            self.observer.scalar(key.start, key.end);
             let (colon, b':') = self.next_mark(key.end)? else { return None };
             let (value_start, _) = self.next_mark(colon + 1)?;
             at = self.value(value_start, depth)?;
@@ -161,7 +206,7 @@ impl Scanner<'_> {
 
     #[inline(always)]
     fn string(&mut self, at: usize) -> Option<usize> {
-        let len = string::len(self.json.get(at..)?)?;
+        let len = string::len_with(self.json.get(at..)?, O::TAKES_LONE_SURROGATES)?;
         self.size.weight += weight::of_string(len - 2);
         Some(at + len)
     }

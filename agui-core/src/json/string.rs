@@ -55,6 +55,11 @@ pub(crate) fn strip_prefix<'a>(json: &'a str, prefix: &[u8]) -> Option<&'a str> 
 /// The length of the string that `json` starts with, quotes included, if [`read`] would take it.
 #[inline(always)]
 pub(crate) fn len(json: &[u8]) -> Option<usize> {
+    len_with(json, false)
+}
+
+#[inline(always)]
+pub(crate) fn len_with(json: &[u8], takes_lone_surrogates: bool) -> Option<usize> {
     // Most strings in a document are keys and short words.
     if let Some([b'"', start @ ..]) = json.first_chunk::<{ WORD + 1 }>()
         && let length = short_plain_len(start)
@@ -62,16 +67,20 @@ pub(crate) fn len(json: &[u8]) -> Option<usize> {
     {
         return Some(length + 2);
     }
-    any_len(json)
+    any_len(json, takes_lone_surrogates)
 }
 
-fn any_len(json: &[u8]) -> Option<usize> {
+fn any_len(json: &[u8], takes_lone_surrogates: bool) -> Option<usize> {
     let mut rest = json.strip_prefix(b"\"")?;
     loop {
         rest = &rest[plain_len(rest)..];
         match rest.first()? {
             b'"' => return Some(json.len() - rest.len() + 1),
-            _ => rest = &rest[read_escape(rest)?.1..],
+            _ if let Some((_, length)) = read_escape(rest) => rest = &rest[length..],
+            _ if takes_lone_surrogates && surrogate::unit(rest).is_some() => {
+                rest = &rest[surrogate::ESCAPE_LEN..];
+            }
+            _ => return None,
         }
     }
 }

@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 
 use arcstr::ArcStr;
 
+use super::assembly::Fault;
 use super::calls::{ThreadCalls, replace_call_ids};
 use crate::conversation::added_weight;
 use crate::json::{check_within, weight, weight_of};
@@ -15,9 +16,6 @@ use crate::rules::Violation;
 use crate::types::event::ToolCallStart;
 use crate::types::message::Role;
 use crate::types::{Event, MessageId, Metadata, SubagentRunId, ToolCallId};
-
-/// Without a result a call would be pending, and a client would run half of it.
-const CUT_OFF: &str = "Error: the call was cut off, and was not run.";
 
 /// The plain values of a ledger. A write that is refused puts back a copy.
 #[derive(Clone, Copy, Debug, Default)]
@@ -139,26 +137,38 @@ impl Ledger {
     }
 
     /// Ends a call, whose arguments are `{}` if it has had none.
-    pub fn end_call(&mut self, id: &ToolCallId, owner: Owner) -> Result<(), Violation> {
+    pub fn end_call(
+        &mut self,
+        id: &ToolCallId,
+        owner: Owner,
+        metadata: Option<Metadata>,
+    ) -> Result<(), Violation> {
         if self.calls.arguments(id).are_missing() {
             let arguments = Event::tool_call_args(id, "{}");
             self.emit(attributed(arguments, &owner))?;
         }
-        self.emit(Item::new(Kind::ToolCall, &id.0).end(owner))
+        let mut end = Item::new(Kind::ToolCall, &id.0).end(owner);
+        *end.metadata_mut() = metadata;
+        self.emit(end)
     }
 
-    /// Ends a call that is not whole, with a result that keeps anyone from running it.
-    pub fn cut_off_call(&mut self, id: &ToolCallId, owner: &Owner) -> Result<(), Violation> {
+    /// Ends a call with a result that keeps anyone from running it.
+    pub fn refuse_call(
+        &mut self,
+        id: &ToolCallId,
+        owner: &Owner,
+        fault: Fault,
+    ) -> Result<(), Violation> {
         self.emit(Item::new(Kind::ToolCall, &id.0).end(owner.clone()))?;
         let message_id: MessageId = self.new_id();
-        self.emit(attributed(Event::tool_call_result(message_id, id, CUT_OFF), owner))
+        self.emit(attributed(Event::tool_call_result(message_id, id, fault.result()), owner))
     }
 
     /// A subagent that fails would leave the thread with calls that nobody answers.
     fn cut_off_calls_of(&mut self, subagent: &SubagentRunId) -> Result<(), Violation> {
         for (item, owner) in self.run.open_items() {
             if item.kind == Kind::ToolCall && owner.as_ref() == Some(subagent) {
-                self.cut_off_call(&ToolCallId(item.id), &owner)?;
+                self.refuse_call(&ToolCallId(item.id), &owner, Fault::CutOff)?;
             }
         }
         Ok(())

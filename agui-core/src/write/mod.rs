@@ -5,14 +5,18 @@
 //! ```
 
 mod arguments;
+mod assembly;
 mod calls;
+mod draft;
 mod ledger;
 mod output;
 mod piece;
 mod producer;
 mod spoken;
+mod stop;
 mod turn;
 
-pub use self::piece::{CallPiece, Piece, StopReason};
+pub use self::piece::{CallPiece, Piece};
 pub use self::producer::Producer;
+pub use self::stop::StopReason;
 pub use self::turn::{Answer, Turn};

@@ -1,9 +1,9 @@
 //! What a model's answer is made of, whoever the provider is.
 
-use crate::json::open_set;
+use super::stop::StopReason;
 use crate::types::content::Content;
 use crate::types::outcome::TokenUsage;
-use crate::types::{Delta, MessageId, ToolCallId};
+use crate::types::{Delta, MessageId, Metadata, ToolCallId};
 
 /// One piece of a model's answer, to [write](crate::Producer::write) to a [`Turn`](crate::Turn).
 ///
@@ -16,8 +16,13 @@ pub enum Piece {
     Text(Delta),
     /// Reasoning, which gets a message inside a span of its own.
     Reasoning(Delta),
-    /// An opaque value that the provider wants back with the reasoning before it.
+    /// An opaque value that the provider wants back. It becomes the `encryptedValue` of the message
+    /// or the call that was written last. If that has one, it gets a reasoning message of its own.
     Sealed(String),
+    /// Metadata for the message or the call that was written last. It is sent when that ends.
+    Metadata(Metadata),
+    /// Ends the open message. What comes next is no part of it, or of the last call.
+    EndMessage,
     /// Part of a tool call.
     Call(CallPiece),
     /// The result of a call, which it ends if that is still open.
@@ -37,8 +42,9 @@ pub enum Piece {
 
 /// Part of a tool call. Set what the provider sent; the turn works out which call is meant.
 ///
-/// A piece continues the call with its id, or else the one with its index, or else the last. A new
-/// call needs a name. An empty id or name counts as none.
+/// A piece continues the call with its id, or else the one with its index, or else the last. A call
+/// is sent once it has a name. An empty id or name counts as none. Arguments that are sent twice, or
+/// after a placeholder such as `{}`, count once.
 ///
 /// ```
 /// use agui_core::CallPiece;
@@ -57,6 +63,10 @@ pub struct CallPiece {
     pub name: Option<String>,
     /// The next piece of the arguments.
     pub arguments: Delta,
+    /// The tool takes free text, so its arguments need not be JSON.
+    pub takes_text: bool,
+    /// The piece has the final name and all of the arguments, whatever earlier pieces said.
+    pub is_whole: bool,
 }
 
 impl CallPiece {
@@ -85,24 +95,24 @@ impl CallPiece {
         self.name = Some(name.into());
         self
     }
+
+    /// Says that the tool takes free text.
+    #[must_use]
+    pub fn text(mut self) -> Self {
+        self.takes_text = true;
+        self
+    }
+
+    /// Says that the piece has the final name and all of the arguments.
+    #[must_use]
+    pub fn whole(mut self) -> Self {
+        self.is_whole = true;
+        self
+    }
 }
 
 impl From<CallPiece> for Piece {
     fn from(piece: CallPiece) -> Self {
         Self::Call(piece)
-    }
-}
-
-open_set! {
-    /// Why a model stopped, which decides what [ending its turn](crate::Producer::end_turn) does.
-    pub enum StopReason {
-        /// The answer is whole, with or without tool calls.
-        Complete = "stop",
-        /// It ran out of tokens. Its last call, if it has one, is cut off.
-        Length = "length",
-        /// A content filter stopped it. All its open calls are cut off.
-        Filtered = "content_filter",
-        /// It failed, or its stream broke. All its open calls are cut off.
-        Failed = "error",
     }
 }

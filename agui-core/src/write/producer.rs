@@ -3,9 +3,11 @@
 use serde_json::Value;
 
 use super::arguments::Arguments;
+use super::assembly::Fault;
 use super::output::Output;
-use super::piece::{Piece, StopReason};
+use super::piece::Piece;
 use super::spoken::Spoken;
+use super::stop::StopReason;
 use super::turn::{Answer, Turn};
 use crate::conversation::{ABORTED_KEY, message_weight};
 use crate::json::{Json, check_within};
@@ -47,8 +49,8 @@ pub struct Producer {
     run_id: RunId,
     output: Output,
     usage: Vec<TokenUsage>,
-    /// The agent's latest answer ran out of tokens, which the run's last event reports.
-    is_cut_for_length: bool,
+    /// Why the agent's latest answer stopped, which the run's last event reports.
+    last_stop: StopReason,
     /// The turn that `text`, `reasoning` and `tool_call` write.
     own_turn: Turn,
     spoken: Spoken,
@@ -84,7 +86,7 @@ impl Producer {
             run_id,
             output,
             usage: Vec::new(),
-            is_cut_for_length: false,
+            last_stop: StopReason::Complete,
             own_turn: Turn::without_transcript(),
             spoken: Spoken::default(),
         }
@@ -119,6 +121,11 @@ impl Producer {
     pub fn with_id_prefix(mut self, prefix: &str) -> Self {
         self.output.ledger.id_prefix = prefix.into();
         self
+    }
+
+    /// The limits of the readers that must accept the run.
+    pub fn limits(&self) -> Limits {
+        self.output.ledger.run.limits
     }
 
     pub(crate) fn set_limits(&mut self, limits: Limits) {
@@ -208,6 +215,11 @@ impl Producer {
                 record(out, turn, |turn, out| turn.say(out, Kind::Reasoning, delta))
             }
             Piece::Sealed(value) => record(out, turn, |turn, out| turn.seal(out, value)),
+            Piece::Metadata(metadata) => {
+                turn.annotate(metadata);
+                Ok(())
+            }
+            Piece::EndMessage => record(out, turn, |turn, out| turn.end_block(out)),
             Piece::Call(piece) => record(out, turn, |turn, out| turn.call(out, piece)),
             Piece::Result(id, content) => {
                 record(out, turn, |turn, out| turn.answer(out, id, content))
@@ -241,16 +253,29 @@ impl Producer {
         turn.atomically(|turn| record(&mut self.output, turn, |turn, out| turn.forward(out, event)))
     }
 
-    /// Closes what the turn's pieces opened, and returns what it came to. A call without arguments
-    /// gets `{}`. One whose JSON is half written, or that its [`StopReason`] cuts off, gets an error
-    /// as its result, so that nobody runs it. The turn is then as new.
+    /// Makes all that `write` sends part of the turn's [`Answer`], whichever turn it is written to.
+    /// It is for an upstream that runs several models, and so needs a turn for each.
+    #[inline]
+    pub fn within<T>(&mut self, turn: &mut Turn, write: impl FnOnce(&mut Self) -> T) -> T {
+        let first_event = self.output.ledger.events.len();
+        let written = write(self);
+        transcribe(&self.output, turn, first_event);
+        written
+    }
+
+    /// Closes what the turn's pieces opened, and returns what it came to. The turn is then as new.
+    ///
+    /// A call without arguments gets `{}`. One whose arguments are not one JSON value, or that its
+    /// [`StopReason`] cuts off, gets an error as its result, so that nobody runs it. So does one that
+    /// a later piece corrected, and the right one is sent as a new call.
     pub fn end_turn(&mut self, turn: &mut Turn) -> Result<Answer, Violation> {
-        turn.atomically(|turn| record(&mut self.output, turn, |turn, out| turn.close(out)))?;
+        let mut answer = record(&mut self.output, turn, |turn, out| turn.close(out))?;
         let is_models_answer = turn.stop.is_some() || turn.transcript.is_some();
         if is_models_answer && turn.subagent.is_none() {
-            self.is_cut_for_length = turn.stop == Some(StopReason::Length);
+            self.last_stop = answer.stop.clone();
         }
-        Ok(turn.take_answer())
+        turn.complete(&mut answer);
+        Ok(answer)
     }
 }
 
@@ -314,7 +339,7 @@ impl Producer {
         self.output.atomically(|out| {
             let (id, _) = self.own_turn.open_call_in_last_message(out, id.into(), name.into())?;
             out.send(Event::tool_call_args(&id, arguments))?;
-            out.ledger.end_call(&id, None)
+            out.ledger.end_call(&id, None, None)
         })
     }
 
@@ -410,9 +435,9 @@ impl Producer {
             return Ok(());
         }
         finished.usage = self.total_usage(std::mem::take(&mut finished.usage));
-        if self.is_cut_for_length {
+        if self.last_stop != StopReason::Complete {
             let metadata = finished.metadata.get_or_insert_default();
-            metadata.entry(FINISH_REASON_KEY).or_insert(StopReason::Length.as_str().into());
+            metadata.entry(FINISH_REASON_KEY).or_insert(clip(self.last_stop.as_str()).into());
         }
         self.output.atomically(|out| {
             check_ending(&finished, &self.thread_id, &self.run_id)?;
@@ -442,19 +467,24 @@ impl Producer {
 
 /// Makes one write to a turn, and adds its events to the turn's transcript.
 #[inline]
-fn record(
+fn record<T>(
     out: &mut Output,
     turn: &mut Turn,
-    write: impl FnOnce(&mut Turn, &mut Output) -> Result<(), Violation>,
-) -> Result<(), Violation> {
+    write: impl FnOnce(&mut Turn, &mut Output) -> Result<T, Violation>,
+) -> Result<T, Violation> {
     let first_event = out.ledger.events.len();
-    out.atomically(|out| write(turn, out))?;
+    let written = out.atomically(|out| write(turn, out))?;
+    transcribe(out, turn, first_event);
+    Ok(written)
+}
+
+#[inline]
+fn transcribe(out: &Output, turn: &mut Turn, first_event: usize) {
     if let Some(transcript) = &mut turn.transcript {
-        for event in out.ledger.events.range(first_event..) {
+        for event in out.ledger.events.iter().skip(first_event) {
             transcript.apply(event);
         }
     }
-    Ok(())
 }
 
 #[inline]
@@ -515,9 +545,9 @@ fn close_all(out: &mut Output, finished: &mut RunFinished) -> Result<(), Violati
         let id = ToolCallId(item.id);
         let arguments = ledger.calls.arguments(&id);
         if arguments.are_half_written() || arguments == Arguments::Awaited {
-            ledger.cut_off_call(&id, &owner)?;
+            ledger.refuse_call(&id, &owner, Fault::CutOff)?;
         } else {
-            ledger.end_call(&id, owner)?;
+            ledger.end_call(&id, owner, None)?;
         }
     }
 

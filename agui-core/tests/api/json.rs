@@ -1,6 +1,8 @@
 use agui_core::capabilities::Capabilities;
 use agui_core::event::RunFinished;
-use agui_core::{Decoder, ErrorCode, Event, Limits, Rule, RunInput, ToJson, strip_controls};
+use agui_core::{
+    Decoder, ErrorCode, Event, JsonIndex, JsonView, Limits, Rule, RunInput, ToJson, strip_controls,
+};
 use agui_testkit::strategy;
 use proptest::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -146,4 +148,37 @@ fn the_display_filter_removes_only_ascii_controls() {
 fn rule_ids_are_unique() {
     let ids: std::collections::HashSet<_> = Rule::ALL.iter().map(|rule| rule.id()).collect();
     assert_eq!(ids.len(), Rule::ALL.len());
+}
+
+fn tree_of(view: JsonView<'_>) -> Value {
+    if view.is_array() {
+        return view.items().map(tree_of).collect();
+    }
+    if !view.is_object() {
+        return view.as_str().map_or_else(|| view.to_json().to_value(), Value::from);
+    }
+    let unescaped = |key| serde_json::from_str::<String>(&format!("\"{key}\"")).unwrap();
+    view.members().map(|(key, _)| (unescaped(key), tree_of(view.get(key)))).collect()
+}
+
+proptest! {
+    #![proptest_config(strategy::seeded(300))]
+
+    #[test]
+    fn an_index_finds_what_a_tree_has_and_refuses_what_is_cut(value in strategy::json(), cut: prop::sample::Index) {
+        let (mut index, text) = (JsonIndex::default(), format!("{:#}", json!([value])));
+        prop_assert_eq!(tree_of(index.read(&text).unwrap()), serde_json::from_str::<Value>(&text).unwrap());
+        prop_assert!(index.read(&text[..text.floor_char_boundary(cut.index(text.len()))]).is_err());
+    }
+}
+
+#[test]
+fn an_index_takes_half_a_surrogate_pair_and_refuses_what_is_too_deep() {
+    let mut index = JsonIndex::default();
+    let half = index.read(r#""a\ud83d""#).unwrap();
+    assert_eq!(
+        (half.as_str().unwrap(), half.valid_text()),
+        ("a\u{fffd}".into(), r#""a\ufffd""#.into())
+    );
+    assert!(index.read(&["[".repeat(200), "]".repeat(200)].concat()).is_err());
 }

@@ -52,7 +52,7 @@ fn the_stop_reason_decides_which_calls_are_whole() {
         (StopReason::Failed, &[]),
     ] {
         let (mut run, mut turn) = (Producer::new("t", "r"), Turn::new());
-        run.write(&mut turn, call("a", "")).unwrap();
+        run.write(&mut turn, call("a", "").whole()).unwrap();
         run.write(&mut turn, call("b", "[]")).unwrap();
         run.write(&mut turn, Piece::Stop(stop.clone())).unwrap();
         let answer = run.end_turn(&mut turn).unwrap();
@@ -76,12 +76,12 @@ fn half_a_call_is_never_left_to_run() {
     {
         let (mut run, mut turn) = (Producer::new("t", "r"), Turn::new());
         run.write(&mut turn, call("a", arguments).index(0)).unwrap();
-        run.write(&mut turn, call("b", "{}").index(1)).unwrap();
+        run.write(&mut turn, call("b", "[]").index(1)).unwrap();
         if is_ended {
             assert_eq!(run.end_turn(&mut turn).unwrap().calls.len(), 1);
         }
         run.finish();
-        assert_eq!(pending(&mut run), [("b".into(), "{}".into())]);
+        assert_eq!(pending(&mut run), [("b".into(), "[]".into())]);
     }
 }
 

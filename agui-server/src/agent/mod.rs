@@ -14,6 +14,8 @@ mod run;
 mod state;
 mod turn;
 mod typed;
+#[cfg(feature = "adapters")]
+mod upstream;
 
 pub use self::activity::Activity;
 #[cfg(feature = "schema")]
@@ -22,6 +24,6 @@ pub(crate) use self::driver::Launcher;
 pub use self::finished::Finished;
 pub use self::handles::{Step, Subagent, Text, ToolCall};
 #[cfg(feature = "adapters")]
-pub use self::relay::relay;
+pub use self::relay::{Relay, relay};
 pub use self::run::Run;
 pub use self::turn::Turn;

@@ -1,65 +1,175 @@
-//! The HTTP response of a model or a framework as the events of a run.
+//! The HTTP response of a model or a framework as part of a run.
 
 use std::pin::Pin;
+use std::time::Duration;
 
-use agui_adapters::{Adapter, Error, Format};
-use agui_core::{Event, Producer};
-use agui_sse::PayloadDecoder;
+use agui_adapters::{Adapter, Feed, Reader};
+use agui_core::{Answer, Event, Producer, Turn};
 use bytes::Bytes;
 use futures_util::{Stream, stream};
-use http::{Response, StatusCode};
+use http::Response;
 use http_body::Body;
-use http_body_util::BodyExt;
 
+use super::run::Run;
+use super::upstream::{Arrival, Upstream};
 use crate::error::{AgentError, BoxError};
-use crate::media_type;
 
-const MAX_ERROR_BODY: usize = 64 << 10;
+/// The answers of models.
+impl Run {
+    /// Streams an upstream's response, such as a `reqwest::Response`, into the run. Awaiting it gives
+    /// the answer: its messages, its whole calls and why it stopped.
+    ///
+    /// `source` is a [`Format`](agui_adapters::Format), or a reference to a
+    /// [`Provider`](agui_adapters::Provider). The body may be SSE, JSON Lines or not streamed.
+    ///
+    /// An error status, an error in the stream, a filter, a cut and silence give an error that has
+    /// their code. No call of that answer is then left to run, so you may try again. Stop closes the
+    /// upstream's connection.
+    ///
+    /// ```
+    /// # async fn agent(run: agui_server::Run, request: reqwest::RequestBuilder) -> Result<(), agui_server::AgentError> {
+    /// let answer = run.relay(agui_adapters::Format::Anthropic, request.send().await?).await?;
+    /// for call in answer.calls {
+    ///     run.tool_result(call.id, "Sunny.").await?;
+    /// }
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn relay<B>(
+        &self,
+        source: impl Into<Box<dyn Reader>>,
+        response: impl Into<Response<B>>,
+    ) -> Relay
+    where
+        B: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+    {
+        Relay {
+            run: self.clone(),
+            upstream: Upstream::new(response.into().map(boxed)),
+            feed: Feed::new(source)
+                .with_limits(self.session.limits)
+                .with_subagent(self.subagent.clone()),
+            turn: Turn::new().with_subagent(self.subagent.clone()),
+        }
+    }
+}
 
-/// Reads an upstream SSE response, such as a `reqwest::Response`, as a run to hand to
-/// [`Run::try_forward`](crate::Run::try_forward).
-///
-/// An error status, an error in the stream and a cut end it with an error that has their code, and
-/// the upstream's text as its detail. Dropping the stream closes the upstream's connection.
+type BoxBody = http_body_util::combinators::UnsyncBoxBody<Bytes, BoxError>;
+
+fn boxed(body: impl Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static) -> BoxBody {
+    use http_body_util::BodyExt;
+    body.map_err(Into::into).boxed_unsync()
+}
+
+/// A response on its way into a run, from [`Run::relay`]. Await it.
+#[derive(Debug)]
+#[must_use = "nothing is relayed until it is awaited"]
+pub struct Relay {
+    run: Run,
+    upstream: Upstream<BoxBody>,
+    feed: Feed,
+    /// It gets no pieces, and only keeps what the feed sends.
+    turn: Turn,
+}
+
+impl Relay {
+    /// Sets how long the upstream may send nothing before that is a `TIMEOUT`. The default is five
+    /// minutes, since a model that reasons may be silent for long.
+    pub fn idle_timeout(mut self, timeout: Duration) -> Self {
+        self.upstream.idle_timeout = timeout;
+        self
+    }
+
+    async fn run(mut self) -> Result<Answer, AgentError> {
+        loop {
+            match self.upstream.next().await {
+                Arrival::Bytes(chunk) => self.feed.push_bytes(&chunk),
+                Arrival::End => self.feed.end(""),
+                Arrival::Failure(error) => self.feed.fail(error),
+            }
+            if let Some(answer) = self.write().await? {
+                return Ok(answer);
+            }
+        }
+    }
+
+    /// Returns the answer, once the response has ended.
+    async fn write(&mut self) -> Result<Option<Answer>, AgentError> {
+        let Self { run, feed, turn, .. } = self;
+        let write = run.session.write(|state| {
+            let mut finished = match state.producer.within(turn, |run| feed.write_to(run)) {
+                Ok(Some(finished)) => finished,
+                Ok(None) => return Ok(None),
+                Err(error) => {
+                    feed.abandon(&mut state.producer)?;
+                    return Err(error.into());
+                }
+            };
+            turn.learn_ending(&mut finished);
+            let answer = state.producer.end_turn(turn)?;
+            // The producer reports the stop of the run's last answer, which this may not be.
+            finished.metadata = None;
+            state.take_ending(*finished, run.subagent.is_some())?;
+            Ok(Some(answer))
+        });
+        write.await
+    }
+}
+
+impl IntoFuture for Relay {
+    type Output = Result<Answer, AgentError>;
+    type IntoFuture = Pin<Box<dyn Future<Output = Self::Output> + Send>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(self.run())
+    }
+}
+
+impl Drop for Relay {
+    fn drop(&mut self) {
+        log_skipped(self.feed.skipped());
+        // The tokens of an answer that was stopped have been paid for too.
+        if let Some(usage) = self.feed.take_usage() {
+            self.run.add_usage(usage);
+        }
+    }
+}
+
+/// Reads an upstream's response as a run of its own, for you to look at or change its events before
+/// you [forward](Run::try_forward) them. If you need not, use [`Run::relay`], which it is otherwise like.
 ///
 /// ```
 /// # async fn agent(run: agui_server::Run, request: reqwest::RequestBuilder) -> Result<(), agui_server::AgentError> {
-/// let response = request.send().await?;
-/// run.try_forward(agui_server::relay(agui_adapters::Format::OpenAi, response)).await
+/// use futures_util::TryStreamExt;
+///
+/// let events = agui_server::relay(agui_adapters::Format::OpenAi, request.send().await?);
+/// run.try_forward(events.inspect_ok(|event| println!("{}", event.kind()))).await
 /// # }
 /// ```
 pub fn relay<B>(
-    format: Format,
+    source: impl Into<Box<dyn Reader>>,
     response: impl Into<Response<B>>,
 ) -> impl Stream<Item = Result<Event, AgentError>>
 where
     B: Body<Data = Bytes, Error: Into<BoxError>>,
 {
-    let (head, body) = response.into().into_parts();
-    let relay = Relay {
-        status: head.status,
-        // Some gateways send an error as JSON with the status 200.
-        is_stream: head.status.is_success() && !media_type::is_json(&head.headers),
-        body: Box::pin(body),
-        decoder: PayloadDecoder::new(),
+    let events = Events {
+        upstream: Upstream::new(response.into()),
         // Message ids derive from the run's, and an agent may relay many responses.
-        adapter: Adapter::new(format, Producer::new("upstream", uuid::Uuid::new_v4().to_string())),
+        adapter: Adapter::new(source, Producer::new("upstream", uuid::Uuid::new_v4().to_string())),
         error: None,
     };
-    stream::try_unfold(relay, Relay::next)
+    stream::try_unfold(events, Events::next)
 }
 
-struct Relay<B> {
-    status: StatusCode,
-    is_stream: bool,
-    body: Pin<Box<B>>,
-    decoder: PayloadDecoder,
+struct Events<B> {
+    upstream: Upstream<B>,
     adapter: Adapter,
     /// The cause of the `RUN_ERROR` that is waiting in the adapter.
-    error: Option<Error>,
+    error: Option<agui_adapters::Error>,
 }
 
-impl<B: Body<Data = Bytes, Error: Into<BoxError>>> Relay<B> {
+impl<B: Body<Data = Bytes, Error: Into<BoxError>>> Events<B> {
     async fn next(mut self) -> Result<Option<(Event, Self)>, AgentError> {
         loop {
             let ready = self.adapter.drain().next();
@@ -68,40 +178,23 @@ impl<B: Body<Data = Bytes, Error: Into<BoxError>>> Relay<B> {
                     return Err(AgentError::from_event(event).with_detail(error.clone()));
                 }
                 (Some(event), _) => return Ok(Some((event, self))),
-                (None, _) if self.adapter.has_ended() => return Ok(None),
-                (None, _) if self.is_stream => self.read().await?,
-                (None, _) => self.error = Some(self.read_refusal().await),
+                (None, _) if self.adapter.has_ended() => {
+                    log_skipped(self.adapter.skipped());
+                    return Ok(None);
+                }
+                (None, _) => {}
             }
+            self.error = match self.upstream.next().await {
+                Arrival::Bytes(chunk) => self.adapter.push_bytes(&chunk).err(),
+                Arrival::End => self.adapter.end("").err(),
+                Arrival::Failure(error) => Some(self.adapter.fail(error)),
+            };
         }
     }
+}
 
-    async fn chunk(&mut self) -> Result<Option<Bytes>, BoxError> {
-        let frame = self.body.frame().await.transpose().map_err(Into::into)?;
-        Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
-    }
-
-    /// Reads one chunk. It fails only if the connection does; the adapter's error is kept for later.
-    async fn read(&mut self) -> Result<(), BoxError> {
-        let Some(chunk) = self.chunk().await? else {
-            self.error = self.adapter.end(&self.decoder.end()).err();
-            return Ok(());
-        };
-        self.adapter.watch(&chunk);
-        self.decoder.push(&chunk, |payload| {
-            if let Err(error) = self.adapter.push_json(payload) {
-                self.error = Some(error);
-            }
-        })?;
-        Ok(())
-    }
-
-    async fn read_refusal(&mut self) -> Error {
-        let mut body = Vec::new();
-        while body.len() < MAX_ERROR_BODY
-            && let Ok(Some(chunk)) = self.chunk().await
-        {
-            body.extend(chunk);
-        }
-        self.adapter.fail(Error::from_status(self.status.as_u16(), &String::from_utf8_lossy(&body)))
+fn log_skipped<'a>(skipped: impl Iterator<Item = (&'a str, u64)>) {
+    for (kind, count) in skipped {
+        tracing::info!(kind, count, "part of an upstream's response was not understood");
     }
 }

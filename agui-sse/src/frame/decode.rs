@@ -100,6 +100,12 @@ impl FrameDecoder {
     pub fn retry(&self) -> Option<Duration> {
         self.state.fields.retry
     }
+
+    /// The latest whole lines that were neither a field nor a comment, up to 32 KiB. The standard
+    /// ignores them, but some servers report an error that way.
+    pub fn stray_lines(&self) -> &str {
+        &self.state.fields.stray
+    }
 }
 
 /// The frames that a chunk completes. Each borrows from this, so it is not an `Iterator`.

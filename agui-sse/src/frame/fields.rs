@@ -21,6 +21,8 @@ pub(super) struct Fields {
     /// Counts changes of `id`.
     pub id_version: u64,
     pub retry: Option<Duration>,
+    /// The latest lines that were neither a field nor a comment, each with a line feed.
+    pub stray: String,
 }
 
 impl Fields {
@@ -28,20 +30,33 @@ impl Fields {
     #[inline]
     pub fn read<'a>(&mut self, line: &'a str) -> Option<&'a str> {
         match line.as_bytes().first()? {
-            b'd' => return value(line, "data"),
-            b'e' => replace(&mut self.event, value(line, "event")?),
-            b'i' => {
-                replace(&mut self.next_id, value(line, "id").filter(|id| !id.contains('\0'))?);
-                self.has_next_id = true;
+            b'd' if let Some(data) = value(line, "data") => return Some(data),
+            b'e' if let Some(event) = value(line, "event") => replace(&mut self.event, event),
+            b'i' if let Some(id) = value(line, "id") => {
+                if !id.contains('\0') {
+                    replace(&mut self.next_id, id);
+                    self.has_next_id = true;
+                }
             }
-            b'r' => {
-                let digits = value(line, "retry")
-                    .filter(|text| text.bytes().all(|byte| byte.is_ascii_digit()))?;
-                self.retry = Some(Duration::from_millis(digits.parse().ok()?));
+            b'r' if let Some(digits) = value(line, "retry") => {
+                if digits.bytes().all(|byte| byte.is_ascii_digit()) {
+                    self.retry = Some(Duration::from_millis(digits.parse().ok()?));
+                }
             }
-            _ => {}
+            b':' => {}
+            _ => self.keep_stray(line),
         }
         None
+    }
+
+    #[cold]
+    fn keep_stray(&mut self, line: &str) {
+        const MAX_LEN: usize = 16 << 10;
+        if self.stray.len() > MAX_LEN {
+            self.stray.clear();
+        }
+        self.stray.push_str(&line[..line.floor_char_boundary(MAX_LEN)]);
+        self.stray.push('\n');
     }
 
     #[inline]

@@ -10,6 +10,7 @@ mod mock;
 mod render;
 mod replay;
 mod report;
+mod request;
 mod rules;
 mod schema;
 mod source;
@@ -39,6 +40,7 @@ enum Command {
     Frames(frames::Options),
     Replay(replay::Options),
     Convert(convert::Options),
+    Request(request::Options),
     Render(render::Options),
     Schema(schema::Options),
     Mock(mock::Options),
@@ -54,6 +56,7 @@ pub fn main() -> ExitCode {
         Command::Frames(options) => frames::run(&options),
         Command::Replay(options) => replay::run(&options),
         Command::Convert(options) => convert::run(&options),
+        Command::Request(options) => request::run(&options),
         Command::Render(options) => render::run(&options),
         Command::Schema(options) => schema::run(&options),
         Command::Mock(options) => mock::run(&options),

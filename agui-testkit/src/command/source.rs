@@ -53,10 +53,13 @@ impl Source {
     }
 }
 
-/// Without the byte-order mark that some editors write.
+/// Reads a file, or standard input for `-`, without the byte-order mark that some editors write.
 pub fn read_text(path: &Path) -> Result<String> {
-    let text =
-        std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let text = match path.to_str() {
+        Some("-") => io::read_to_string(io::stdin()),
+        _ => std::fs::read_to_string(path),
+    };
+    let text = text.with_context(|| format!("cannot read {}", path.display()))?;
     Ok(text.trim_start_matches('\u{feff}').into())
 }
 

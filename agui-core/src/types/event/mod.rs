@@ -162,9 +162,12 @@ macro_rules! event_union {
             /// Sets one key of the metadata.
             #[must_use]
             pub fn with_metadata(mut self, key: impl Into<String>, value: impl Into<serde_json::Value>) -> Self {
-                let metadata = match &mut self { $( Self::$name(event) => &mut event.metadata, )* };
-                metadata.get_or_insert_default().insert(key.into(), value.into());
+                self.metadata_mut().get_or_insert_default().insert(key.into(), value.into());
                 self
+            }
+
+            pub(crate) fn metadata_mut(&mut self) -> &mut Option<Metadata> {
+                match self { $( Self::$name(event) => &mut event.metadata, )* }
             }
         }
     };
