@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use agui_benches::jobs::{CODEC, adapt, cpu, partial, request, serve, state};
+use agui_benches::jobs::{CODEC, adapt, cpu, partial, prompt, request, serve, state};
 use agui_benches::race::{Contestant, race};
 use agui_benches::workload::{Cut, Workload};
 use clap::Parser;
@@ -77,7 +77,7 @@ fn main() -> ExitCode {
     if options.wants("adapt") && options.files.is_empty() {
         for (workload, format, lines) in adapt::workloads() {
             let row = Row { job: "adapt", workload, cut: Cut::Event, events: lines.len() };
-            all_agree &= options.report(&row, adapt::contestants(format, &lines));
+            all_agree &= options.report(&row, adapt::contestants(format, &lines, true));
         }
     }
     if options.jobs == ["adapt"] {
@@ -89,7 +89,7 @@ fn main() -> ExitCode {
                 cut: Cut::Event,
                 events: lines.len(),
             };
-            options.report(&row, adapt::contestants(format, &lines));
+            options.report(&row, adapt::contestants(format, &lines, false));
         }
     }
     for workload in
@@ -133,6 +133,13 @@ impl Options {
         if self.wants("request") {
             all_agree &=
                 self.report(&row("request", "history-100KB", 1), request::contestants(&body));
+        }
+        if self.wants("prompt") {
+            let input = serde_json::from_str(&body).unwrap();
+            for (workload, provider) in prompt::PROVIDERS {
+                all_agree &=
+                    self.report(&row("prompt", workload, 1), prompt::contestants(provider, &input));
+            }
         }
         if self.wants("respond") {
             for (workload, has_hook) in [("history-100KB", false), ("history-100KB-hook", true)] {

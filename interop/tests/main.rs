@@ -5,6 +5,7 @@ mod conformance;
 mod differential;
 mod gateway;
 mod limits;
+mod llama_cpp;
 mod memory;
 mod nginx;
 mod official_client;

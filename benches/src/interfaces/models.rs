@@ -16,8 +16,9 @@ const SHAPES: [(&str, Format, &str, Step); 7] = [
         vec![chunk(json!({ "content": format!(" {at}") }))]
     }),
     ("Adapter, OpenAI", Format::OpenAi, "arguments", |at| {
+        let arguments = if at % 100 == 0 { format!("[{at}") } else { format!(",{at}") };
         let function =
-            json!({ "name": (at % 100 == 0).then_some("search"), "arguments": format!(" {at}") });
+            json!({ "name": (at % 100 == 0).then_some("search"), "arguments": arguments });
         vec![chunk(json!({ "tool_calls": [{ "index": at / 100, "function": function }] }))]
     }),
     ("Adapter, LangChain", Format::LangChain, "text", |at| {

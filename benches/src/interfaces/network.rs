@@ -42,10 +42,24 @@ const TRANSPORTS: [(&str, Interface); 7] = [
 
 type Agent = fn(usize) -> Endpoint;
 
-const AGENTS: [(&str, &str, Agent); 3] = [
+fn model_answer(size: usize) -> Bytes {
+    let deltas = (0..size).map(|at| models::chunk(json!({ "content": format!(" {at}") })));
+    Bytes::from(String::from_iter(deltas.map(frame)) + &frame("[DONE]"))
+}
+
+const AGENTS: [(&str, &str, Agent); 4] = [
+    ("Run::relay", "text", |size| {
+        let body = model_answer(size);
+        Endpoint::new(move |_, run: Run| {
+            // A real body comes in chunks of a socket's size.
+            let chunks = Vec::from_iter(body.chunks(16 << 10).map(|chunk| body.slice_ref(chunk)));
+            let chunks = futures_util::stream::iter(chunks.into_iter().map(std::io::Result::Ok));
+            let response = Response::new(Body::from_stream(chunks));
+            async move { run.relay(Format::OpenAi, response).await.map(drop) }
+        })
+    }),
     ("relay", "text", |size| {
-        let deltas = (0..size).map(|at| models::chunk(json!({ "content": format!(" {at}") })));
-        let body = Bytes::from(String::from_iter(deltas.map(frame)) + &frame("[DONE]"));
+        let body = model_answer(size);
         Endpoint::new(move |_, run: Run| {
             let response = Response::new(Body::from(body.clone()));
             async move { run.try_forward(agui_server::relay(Format::OpenAi, response)).await }

@@ -124,7 +124,8 @@ const LIBRARY: [(&str, Interface); 18] = [
         ours(move || {
             let json = conversation.to_input("t", "next").to_json();
             let (input, _) = RunInput::from_json(&json, &Limits::default()).unwrap();
-            keep(agui_adapters::openai_request("model", &input));
+            let request = agui_adapters::Request::new("model");
+            black_box(request.write(&agui_adapters::ChatCompletions::OPENAI, &input));
         })
     }),
     ("StreamChecker, SSE", |events| check(sse(&events))),

@@ -7,6 +7,7 @@ mod decode;
 mod encode;
 pub(crate) mod frame;
 pub mod partial;
+pub mod prompt;
 pub mod request;
 pub mod serve;
 pub mod state;

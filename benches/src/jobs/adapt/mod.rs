@@ -1,15 +1,16 @@
-//! An upstream's payloads to a run, beside only parsing them. They have no answer in common.
+//! An upstream's payloads to a run, beside typed serde structs that only hand on the deltas.
+
+mod typed;
 
 use std::hint::black_box;
 
 use agui_adapters::{Adapter, ErrorKind, Format};
-use agui_core::Producer;
-use serde_json::Value;
+use agui_core::{Event, MessageId, Producer};
 
-use crate::race::Contestant;
+use crate::race::{Answer, Contestant};
 
 /// A long answer in each format, with the members that real producers send.
-pub fn workloads() -> [(&'static str, Format, Vec<String>); 3] {
+pub fn workloads() -> [(&'static str, Format, Vec<String>); 6] {
     let mut rng = fastrand::Rng::with_seed(5);
     let words = [
         " the",
@@ -44,6 +45,29 @@ pub fn workloads() -> [(&'static str, Format, Vec<String>); 3] {
         )
     };
     let ai_sdk = |delta: &str| format!(r#"{{"type":"text-delta","id":"0","delta":"{delta}"}}"#);
+    let anthropic = |delta: &str| {
+        format!(
+            r#"{{"type":"content_block_delta","index":0,"delta":{{"type":"text_delta","text":"{delta}"}}{:1$}}}"#,
+            "",
+            delta.len()
+        )
+    };
+    let count = std::cell::Cell::new(0);
+    let next_number = || count.replace(count.get() + 1);
+    let responses = |delta: &str| {
+        format!(
+            r#"{{"type":"response.output_text.delta","content_index":0,"delta":"{delta}","item_id":"msg_{id}{id:.14}","logprobs":[],"obfuscation":"{}","output_index":0,"sequence_number":{}}}"#,
+            &id[delta.len()..16],
+            next_number()
+        )
+    };
+    let gemini = |delta: &str| {
+        let tokens = next_number();
+        format!(
+            r#"{{"candidates": [{{"content": {{"parts": [{{"text": "{delta}"}}],"role": "model"}},"index": 0}}],"usageMetadata": {{"promptTokenCount": 34,"candidatesTokenCount": {tokens},"totalTokenCount": {},"promptTokensDetails": [{{"modality": "TEXT","tokenCount": 34}}]}},"modelVersion": "some-model","responseId": "{id:.22}"}}"#,
+            tokens + 34
+        )
+    };
     let root = |phase| {
         format!(r#"{{"event": "on_chain_{phase}", "run_id": "root", "name": "LangGraph"}}"#)
     };
@@ -52,6 +76,25 @@ pub fn workloads() -> [(&'static str, Format, Vec<String>); 3] {
             "openai",
             Format::OpenAi,
             lines(r#"{"choices":[]}"#, &openai, r#"{"choices":[{"finish_reason":"stop"}]}"#),
+        ),
+        (
+            "anthropic",
+            Format::Anthropic,
+            lines(r#"{"type":"ping"}"#, &anthropic, r#"{"type":"message_stop"}"#),
+        ),
+        (
+            "openai-responses",
+            Format::OpenAiResponses,
+            lines(
+                r#"{"type":"response.queued"}"#,
+                &responses,
+                r#"{"type":"response.completed","response":{}}"#,
+            ),
+        ),
+        (
+            "gemini",
+            Format::Gemini,
+            lines(&gemini(""), &gemini, r#"{"candidates":[{"finishReason":"STOP"}]}"#),
         ),
         ("langchain", Format::LangChain, lines(&root("start"), &langchain, &root("end"))),
         ("ai-sdk", Format::AiSdk, lines(r#"{"type":"start"}"#, &ai_sdk, r#"{"type":"finish"}"#)),
@@ -65,28 +108,42 @@ pub fn recorded(body: &[u8]) -> (Format, Vec<String>) {
         .lines()
         .map(|line| line.trim_start_matches("data:").trim())
         .filter(|line| line.starts_with('{'));
-    let marks = [("\"run_id\"", Format::LangChain), ("\"choices\"", Format::OpenAi)];
+    let marks = [
+        (r#""run_id""#, Format::LangChain),
+        (r#""choices""#, Format::OpenAi),
+        (r#""message_start""#, Format::Anthropic),
+        (r#""response.created""#, Format::OpenAiResponses),
+        (r#""candidates""#, Format::Gemini),
+    ];
     let format =
         marks.iter().find(|(mark, _)| text.contains(mark)).map_or(Format::AiSdk, |found| found.1);
     (format, lines.map(String::from).collect())
 }
 
-/// The adapter, and `serde_json::Value`.
-pub fn contestants(format: Format, lines: &[String]) -> Vec<Contestant<'_>> {
-    let ours = Contestant::new("agui", move |_| {
+/// The adapter, and the structs. With `compares`, their answer is the deltas. A recording may have
+/// some that only the adapter finds, or that it joins.
+pub fn contestants(format: Format, lines: &[String], compares: bool) -> Vec<Contestant<'_>> {
+    let take = move |event: Event, answer: &mut Answer| {
+        if let Some(delta) = black_box(&event).delta().filter(|_| compares) {
+            answer.add(&**delta);
+        }
+    };
+    let ours = Contestant::new("agui", move |answer| {
         let mut adapter = Adapter::new(format, Producer::new("thread", "run"));
         for line in lines {
             let result = adapter.push_json(line);
             assert!(result.err().is_none_or(|error| error.kind() == ErrorKind::Reported));
             for event in adapter.drain() {
-                drop(black_box(event));
+                take(event, answer);
             }
         }
     });
-    let values = Contestant::new("serde_json::Value", move |_| {
+    let structs = Contestant::new("serde structs", move |answer| {
+        let id = MessageId::from("message");
         for line in lines {
-            drop(black_box(serde_json::from_str::<Value>(line).unwrap()));
+            let each = |delta| take(Event::text_message_content(&id, delta), answer);
+            typed::read(format, line, each).unwrap();
         }
     });
-    vec![ours, values]
+    vec![ours, structs]
 }
