@@ -112,8 +112,9 @@ impl Feed {
     /// usage to `run`. After an error, either fail the run or call [`abandon`](Self::abandon).
     #[inline]
     pub fn write_to(&mut self, run: &mut Producer) -> Result<Option<Box<RunFinished>>, Error> {
-        while let Some((lane, step)) = self.payloads.out.steps.pop_front() {
-            let written = self.writer.write(run, lane, step);
+        while let Some((lane, step)) = self.payloads.out.steps.front_mut() {
+            let written = self.writer.write(run, *lane, step);
+            self.payloads.out.steps.pop_front();
             if !matches!(written, Ok(None)) {
                 self.stop(run);
                 return written;

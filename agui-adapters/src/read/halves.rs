@@ -11,7 +11,7 @@ pub(super) struct Halves(foldhash::HashMap<Option<u64>, String>);
 
 impl Halves {
     /// The text of a string, after the half that is held and without a first half at its end.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, key: Option<u64>, string: JsonView<'_>) -> Delta {
         let text = string.as_str().unwrap_or_default();
         if self.0.is_empty() && !text.ends_with(char::REPLACEMENT_CHARACTER) {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use agui_core::{Delta, Metadata, Piece, Producer, Turn, Violation, strip_controls};
+use agui_core::{Delta, Metadata, Piece, Producer, SubagentRunId, Turn, Violation, strip_controls};
 
 use super::step::TextKind;
 use super::think::ThinkTags;
@@ -21,52 +21,41 @@ pub(super) struct Lane {
 }
 
 impl Lane {
-    pub fn new(turn: Turn) -> Self {
-        Self {
-            turn,
+    #[inline(never)]
+    pub fn new(subagent: &Option<SubagentRunId>) -> Box<Self> {
+        Box::new(Self {
+            turn: Turn::without_transcript().with_subagent(subagent.clone()),
             verdict: Verdict::default(),
             tags: ThinkTags::default(),
             has_reasoning: false,
             exact_reasoning: String::new(),
-        }
+        })
     }
 
-    #[inline]
-    pub fn say(
-        &mut self,
-        run: &mut Producer,
-        kind: TextKind,
-        text: Delta,
-    ) -> Result<(), Violation> {
+    #[inline(always)]
+    pub fn say(&mut self, run: &mut Producer, kind: TextKind, text: &str) -> Result<(), Violation> {
         match kind {
             TextKind::Reasoning => {
                 self.has_reasoning = true;
-                self.exact_reasoning.push_str(&text);
+                self.exact_reasoning.push_str(text);
                 self.show(run, kind, text)
             }
-            TextKind::Answer if self.tags.are_over() => self.show(run, kind, text),
-            TextKind::Answer => self.say_near_tags(run, &text),
+            TextKind::Answer if self.tags.are_over_before(text) => self.show(run, kind, text),
+            TextKind::Answer => self.say_near_tags(run, text),
         }
     }
 
     fn say_near_tags(&mut self, run: &mut Producer, text: &str) -> Result<(), Violation> {
         let (reasoning, answer) = self.tags.split(text);
         if !self.has_reasoning && !reasoning.is_empty() {
-            self.show(run, TextKind::Reasoning, reasoning.into())?;
+            self.show(run, TextKind::Reasoning, &reasoning)?;
         }
-        self.show(run, TextKind::Answer, answer.into())
+        self.show(run, TextKind::Answer, &answer)
     }
 
-    #[inline]
-    fn show(
-        &mut self,
-        run: &mut Producer,
-        kind: TextKind,
-        mut text: Delta,
-    ) -> Result<(), Violation> {
-        if let Cow::Owned(stripped) = strip_controls(&text) {
-            text = stripped.into();
-        }
+    #[inline(always)]
+    fn show(&mut self, run: &mut Producer, kind: TextKind, text: &str) -> Result<(), Violation> {
+        let text = Delta::from(&*strip_controls(text));
         match kind {
             TextKind::Reasoning => run.write(&mut self.turn, Piece::Reasoning(text)),
             TextKind::Answer => {
@@ -102,7 +91,7 @@ impl Lane {
     #[inline]
     pub fn release(&mut self, run: &mut Producer) -> Result<(), Violation> {
         match self.tags.release() {
-            Some((kind, text)) => self.show(run, kind, text.into()),
+            Some((kind, text)) => self.show(run, kind, &text),
             None => Ok(()),
         }
     }

@@ -78,7 +78,8 @@ impl Pieces {
             Piece::Text(text) => self.add(Step::Text(TextKind::Answer, text)),
             Piece::Reasoning(text) => self.add(Step::Text(TextKind::Reasoning, text)),
             Piece::Stop(reason) => self.stop_for(reason.clone(), reason.as_str()),
-            piece => self.add(Step::Piece(piece)),
+            Piece::Call(piece) => self.add(Step::Call(piece)),
+            piece => self.add(Step::Piece(Box::new(piece))),
         }
     }
 
@@ -103,7 +104,7 @@ impl Pieces {
 
     /// The response's usage so far, in place of any that it gave before.
     pub fn usage(&mut self, usage: TokenUsage) {
-        self.add(Step::Usage(usage));
+        self.add(Step::Usage(Box::new(usage)));
     }
 
     /// More of the words with which the model refuses. They become the message of the run's error.
@@ -151,7 +152,7 @@ impl Pieces {
 
 /// For the formats of this crate.
 impl Pieces {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add(&mut self, step: Step) {
         if !self.has_ended {
             self.has_ended = matches!(step, Step::Finish(_) | Step::Cancel | Step::Fail(_));
@@ -233,7 +234,7 @@ impl Pieces {
     pub(super) fn new(max_lanes: usize) -> Self {
         let mut lanes = Slab::new();
         Self {
-            steps: VecDeque::new(),
+            steps: VecDeque::with_capacity(8),
             lane: lanes.insert(Halves::default()),
             lanes,
             max_lanes,
@@ -247,7 +248,7 @@ impl Pieces {
     }
 
     /// `text` is a string.
-    #[inline]
+    #[inline(always)]
     pub(super) fn add_text(&mut self, kind: TextKind, text: JsonView<'_>) {
         let delta = self.lanes[self.lane].read(None, text);
         self.add(Step::Text(kind, delta));
@@ -257,7 +258,7 @@ impl Pieces {
     #[inline]
     pub(super) fn add_arguments(&mut self, mut piece: CallPiece, arguments: JsonView<'_>) {
         piece.arguments = self.lanes[self.lane].read(Some(piece.index.unwrap_or(0)), arguments);
-        self.add(Step::Piece(piece.into()));
+        self.add(Step::Call(piece));
     }
 }
 

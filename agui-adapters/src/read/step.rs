@@ -1,7 +1,7 @@
 //! What a reader has found, on its way to the run.
 
 use agui_core::outcome::{Interrupt, TokenUsage};
-use agui_core::{Delta, Event, Json, Metadata, Piece, StopReason, ToolCallId};
+use agui_core::{CallPiece, Delta, Event, Json, Metadata, Piece, StopReason, ToolCallId};
 
 use crate::error::Error;
 
@@ -21,14 +21,16 @@ pub(crate) enum TextKind {
 #[derive(Debug)]
 pub(crate) enum Step {
     Text(TextKind, Delta),
-    Piece(Piece),
+    Call(CallPiece),
+    /// Any other. What is large is boxed, since every delta moves a whole step through the queue.
+    Piece(Box<Piece>),
     /// A sealed value, with the members of its origin.
     Seal(String, Metadata),
     /// With the reason as the provider spells it.
     Stop(StopReason, String),
     Refusal(String),
     /// The response's usage so far, in place of the last.
-    Usage(TokenUsage),
+    Usage(Box<TokenUsage>),
     /// It replaces the earlier one with its key, if it has one.
     Activity {
         key: Option<String>,

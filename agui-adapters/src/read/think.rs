@@ -29,9 +29,14 @@ enum Place {
 }
 
 impl ThinkTags {
-    /// Whether all further text is the answer.
+    /// Whether `text`, which comes next, and all after it are the answer.
     #[inline]
-    pub fn are_over(&self) -> bool {
+    pub fn are_over_before(&mut self, text: &str) -> bool {
+        let is_plain_start =
+            || self.held.is_empty() && text.starts_with(|first: char| first != '<' && first > ' ');
+        if matches!(self.place, Place::Start) && is_plain_start() {
+            self.place = Place::Answer;
+        }
         matches!(self.place, Place::Answer)
     }
 

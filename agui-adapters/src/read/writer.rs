@@ -18,7 +18,7 @@ pub(super) struct Writer {
     /// The response's running total, which is added to the run at its end.
     pub usage: Option<TokenUsage>,
     /// By their ids. A lane is made when its first step comes.
-    lanes: Vec<Option<Lane>>,
+    lanes: Vec<Option<Box<Lane>>>,
     /// That of the lanes which have been closed.
     verdict: Verdict,
     /// The assistant's message that was written last.
@@ -29,22 +29,22 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    /// Returns the run's last event, if `step` ends the response.
+    /// Returns the run's last event, if `step` ends the response. The step is used up.
     #[inline]
     pub fn write(
         &mut self,
         run: &mut Producer,
         lane: LaneId,
-        step: Step,
+        step: &mut Step,
     ) -> Result<Option<Box<RunFinished>>, Error> {
         match step {
-            Step::Text(kind, text) => self.lane(lane).say(run, kind, text)?,
-            Step::Piece(piece) => self.lane(lane).write(run, piece)?,
-            other => return self.write_other(run, lane, other),
+            Step::Text(kind, text) => self.lane(lane).say(run, *kind, text)?,
+            other => return self.write_other(run, lane, std::mem::replace(other, Step::Close)),
         }
         Ok(None)
     }
 
+    #[inline(never)]
     fn write_other(
         &mut self,
         run: &mut Producer,
@@ -52,11 +52,13 @@ impl Writer {
         step: Step,
     ) -> Result<Option<Box<RunFinished>>, Error> {
         match step {
-            Step::Text(..) | Step::Piece(_) => unreachable!("`write` takes these"),
+            Step::Text(kind, text) => self.lane(lane).say(run, kind, &text)?,
+            Step::Call(piece) => self.lane(lane).write(run, piece.into())?,
+            Step::Piece(piece) => self.lane(lane).write(run, *piece)?,
             Step::Seal(value, details) => self.lane(lane).seal(run, value, details)?,
             Step::Stop(reason, spelled) => self.lane(lane).verdict.stop(reason, spelled),
             Step::Refusal(words) => self.lane(lane).verdict.refuse(&words),
-            Step::Usage(usage) => self.usage = Some(usage),
+            Step::Usage(usage) => self.usage = Some(*usage),
             Step::Activity { key, kind, content } => {
                 let id = match key {
                     Some(key) => self.activities.entry(key).or_insert_with(|| run.new_id()).clone(),
@@ -92,15 +94,13 @@ impl Writer {
         Ok(None)
     }
 
-    #[inline]
+    #[inline(always)]
     fn lane(&mut self, id: LaneId) -> &mut Lane {
         if self.lanes.len() <= id {
             self.lanes.resize_with(id + 1, || None);
         }
         let subagent = &self.subagent;
-        self.lanes[id].get_or_insert_with(|| {
-            Lane::new(Turn::without_transcript().with_subagent(subagent.clone()))
-        })
+        self.lanes[id].get_or_insert_with(|| Lane::new(subagent))
     }
 
     fn new_turn(&self) -> Turn {

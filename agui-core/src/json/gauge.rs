@@ -24,6 +24,13 @@ impl Gauge {
         Self { max_depth, size_bound: 0, weight: 0 }
     }
 
+    /// No less than the JSON of a delta event that has only these strings.
+    #[inline]
+    pub fn delta_bound(strings_len: usize) -> usize {
+        const KEYS_SIZE: usize = 128;
+        KEYS_SIZE + Self::LONGEST_ESCAPE * strings_len
+    }
+
     #[inline]
     pub fn add_scalar(&mut self) {
         self.size_bound += Self::SCALAR_SIZE;

@@ -66,7 +66,7 @@ pub(super) trait Observer {
 impl Observer for () {}
 
 /// Validates the value that `json` starts with, and returns its length.
-#[inline]
+#[inline(always)]
 pub(super) fn observe(json: &str, observer: impl Observer) -> Option<usize> {
     Scanner::new(json, observer).value(0, 0)
 }

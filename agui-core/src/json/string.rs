@@ -26,7 +26,7 @@ pub(crate) fn read<'de, 'a>(
 }
 
 /// The same as [`read`], for a string without escapes.
-#[inline]
+#[inline(always)]
 pub(crate) fn read_plain(json: &str) -> Option<(&str, &str)> {
     let (plain, rest) = json.split_at_checked(plain_len(json.as_bytes()))?;
     Some((plain, rest.strip_prefix('"')?))

@@ -58,7 +58,7 @@ impl JsonIndex {
     }
 
     /// The value that `json` starts with, whatever follows it.
-    #[inline]
+    #[inline(always)]
     pub fn read_start<'a>(&'a mut self, json: &'a str) -> Option<JsonView<'a>> {
         /// Enough for most payloads, so that the list seldom grows.
         const CAPACITY: usize = 80;
@@ -168,7 +168,7 @@ impl<'a> JsonView<'a> {
     }
 
     /// The text of a string, with U+FFFD for half a surrogate pair.
-    #[inline]
+    #[inline(always)]
     pub fn as_str(self) -> Option<Cow<'a, str>> {
         let after_quote = self.text().strip_prefix('"')?;
         // The closing quote is the last byte, so the search for an escape may run past it.
@@ -182,7 +182,7 @@ impl<'a> JsonView<'a> {
     /// A whole number that is not negative.
     #[inline]
     pub fn as_u64(self) -> Option<u64> {
-        self.text().parse().ok()
+        self.nodes.first().and_then(|_| self.text().parse().ok())
     }
 
     /// The first member of an object with this key, which is compared as it was written.

@@ -66,7 +66,12 @@ impl Chunks {
     /// Whether the event stands for itself and nothing more.
     #[inline]
     pub fn passes(&self, event: &Event) -> bool {
-        self.lanes.is_empty() && !event.is_chunk()
+        self.is_idle() && !event.is_chunk()
+    }
+
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        self.lanes.is_empty()
     }
 
     pub fn expand(&mut self, event: Event, emit: &mut impl Sink) -> Result<(), Violation> {

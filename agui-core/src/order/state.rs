@@ -99,6 +99,12 @@ impl RunState {
         is_streaming || self.is_open(&Item::new(kind, id))
     }
 
+    /// Whether the last event was content of this item, so that more of it needs no judging.
+    #[inline]
+    pub fn is_streaming(&self, kind: Kind, id: &ArcStr, owner: &Owner) -> bool {
+        self.streaming.as_ref().is_some_and(|last| (last.0, &last.1, &last.2) == (kind, id, owner))
+    }
+
     /// Keeps or undoes the events since the last call. The start of a run cannot be undone.
     pub fn settle(&mut self, changes: Changes) {
         if changes == Changes::Undo {

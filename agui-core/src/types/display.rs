@@ -10,6 +10,7 @@ use std::borrow::Cow;
 /// ```
 /// assert_eq!(agui_core::strip_controls("a\u{1b}[2J\r\n\tb\0"), "a[2J\n\tb");
 /// ```
+#[inline]
 pub fn strip_controls(text: &str) -> Cow<'_, str> {
     let unwanted = |byte: u8| byte.is_ascii_control() & (byte != b'\n') & (byte != b'\t');
     // Without an early exit the loop vectorises.

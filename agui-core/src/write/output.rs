@@ -6,9 +6,10 @@
 
 use super::ledger::{Ledger, Tally};
 use crate::conversation::Conversation;
-use crate::order::{Changes, Chunks};
+use crate::json::{Gauge, weight};
+use crate::order::{Changes, Chunks, Kind, Owner};
 use crate::rules::{Limits, Violation, Warnings};
-use crate::types::Event;
+use crate::types::{Event, MessageId};
 
 #[derive(Debug)]
 pub(super) struct Output {
@@ -50,6 +51,28 @@ impl Output {
             result = Err(refusal);
         }
         result.map_err(|refusal| self.roll_back(first_event, tally, refusal))
+    }
+
+    /// The short cut for more of the message that is streaming, which needs nothing undone. If it
+    /// returns true, the delta has been accounted for, and its event must be queued.
+    #[inline]
+    pub fn admit_delta(&mut self, kind: Kind, id: &MessageId, owner: &Owner, len: usize) -> bool {
+        let Self { ledger, documents, chunks, .. } = self;
+        let strings_len = id.len() + owner.as_ref().map_or(0, |owner| owner.len()) + len;
+        let is_plain = len > 0
+            && chunks.is_idle()
+            && ledger.run.is_streaming(kind, &id.0, owner)
+            && Gauge::delta_bound(strings_len) <= ledger.run.limits.event_size;
+        if !is_plain {
+            return false;
+        }
+        documents.set_outside_weight(ledger.tally.kept_weight);
+        let weight = weight::of_appended(len);
+        let has_room = documents.make_room(weight, None).is_ok();
+        if has_room {
+            ledger.tally.kept_weight += weight;
+        }
+        has_room
     }
 
     /// Sends any event, as part of a write.

@@ -206,10 +206,21 @@ impl Producer {
 /// Answers of models, of which many may be under way.
 impl Producer {
     /// Adds a piece to a turn, and sends the events for it.
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self, turn: &mut Turn, piece: impl Into<Piece>) -> Result<(), Violation> {
+        let rest = match piece.into() {
+            Piece::Text(delta) => turn.stream(&mut self.output, Kind::Text, delta).map(Piece::Text),
+            Piece::Reasoning(delta) => {
+                turn.stream(&mut self.output, Kind::Reasoning, delta).map(Piece::Reasoning)
+            }
+            other => Some(other),
+        };
+        rest.map_or(Ok(()), |piece| self.write_piece(turn, piece))
+    }
+
+    fn write_piece(&mut self, turn: &mut Turn, piece: Piece) -> Result<(), Violation> {
         let (out, no_event) = (&mut self.output, |_: &MessageId| None);
-        match piece.into() {
+        match piece {
             Piece::Text(delta) => record(out, turn, |turn, out| turn.say(out, Kind::Text, delta)),
             Piece::Reasoning(delta) => {
                 record(out, turn, |turn, out| turn.say(out, Kind::Reasoning, delta))

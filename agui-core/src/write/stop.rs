@@ -83,6 +83,9 @@ impl StopReason {
     /// assert_eq!(StopReason::from_provider("pause_turn").as_str(), "pause_turn");
     /// ```
     pub fn from_provider(reason: &str) -> Self {
+        if matches!(reason, "stop" | "STOP" | "end_turn" | "tool_calls" | "tool_use") {
+            return Self::Complete;
+        }
         let mut letters = reason.to_ascii_lowercase();
         letters.retain(|character| character.is_ascii_alphabetic());
         let says = |words: &[&str]| words.iter().any(|word| letters.contains(word));

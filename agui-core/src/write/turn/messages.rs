@@ -9,6 +9,29 @@ use crate::types::{Delta, Event, MessageId, Metadata};
 use crate::write::output::Output;
 
 impl Turn {
+    /// Sends more of the message that is streaming, or else gives the delta back.
+    #[inline(always)]
+    pub(in crate::write) fn stream(
+        &mut self,
+        out: &mut Output,
+        kind: Kind,
+        delta: Delta,
+    ) -> Option<Delta> {
+        let Some((open, id)) = &self.message else { return Some(delta) };
+        let is_latest = !matches!(self.latest, Latest::Call(_));
+        if *open != kind || !is_latest || !out.admit_delta(kind, id, &self.subagent, delta.len()) {
+            return Some(delta);
+        }
+        let event = out.ledger.events.push_back_mut(content(kind, id, delta));
+        if let Some(subagent) = &self.subagent {
+            *event = event.clone().attributed_to(subagent);
+        }
+        if let Some(transcript) = &mut self.transcript {
+            transcript.apply(event);
+        }
+        None
+    }
+
     #[inline]
     pub(in crate::write) fn say(
         &mut self,
@@ -124,7 +147,7 @@ impl Turn {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn content(kind: Kind, id: &MessageId, delta: Delta) -> Event {
     match kind {
         Kind::Reasoning => Event::reasoning_message_content(id, delta),
