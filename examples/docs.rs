@@ -14,6 +14,7 @@ pages! {
     server = "docs/server.md",
     client = "docs/client.md",
     adapters = "docs/adapters.md",
+    frameworks = "docs/frameworks.md",
     components = "docs/components.md",
     conformance = "docs/conformance.md",
     transports = "docs/transports.md",

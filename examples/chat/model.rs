@@ -3,6 +3,7 @@
 use std::env;
 use std::time::Duration;
 
+use agui_adapters::{ChatCompletions, Request};
 use agui_core::RunInput;
 use agui_server::AgentError;
 use axum::BoxError;
@@ -29,8 +30,10 @@ impl Model {
         let Self::Remote { http, url, name, key } = self else {
             return Ok(crate::script::answer(input));
         };
-        let body = agui_adapters::openai_request(name, input)?;
-        let response = http.post(url.clone()).bearer_auth(key).json(&body).send().await?;
+        let body = Request::new(name).write(&ChatCompletions::for_model(name), input).bytes;
+        let post =
+            http.post(url.clone()).bearer_auth(key).header("content-type", "application/json");
+        let response = post.body(body).send().await?;
         Ok(Response::from(response).map(Body::new))
     }
 }

@@ -4,7 +4,7 @@
 
 use agui_adapters::Format;
 use agui_core::RunInput;
-use agui_server::{Endpoint, Finished, Run, RunOutcome, relay};
+use agui_server::{Endpoint, Finished, Run, RunOutcome};
 use axum::Router;
 use serde_json::json;
 
@@ -23,7 +23,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
             "message": input.messages.last().map(|message| message.text()),
             "resume": input.resume,
         }));
-        async move { run.try_forward(relay(Format::LangChain, request.send().await?)).await }
+        async move { run.relay(Format::LangChain, request.send().await?).await.map(drop) }
     })
     .on_finish(async |finished: Finished| {
         if let RunOutcome::Failed(error) = finished.outcome {
