@@ -29,7 +29,7 @@ mod component;
 mod json;
 mod limits;
 mod registry;
-mod shape;
+mod schema;
 
 pub use schemars;
 

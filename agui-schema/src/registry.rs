@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde_json::{Value, json};
 
 use crate::limits::Limits;
-use crate::shape::Shapes;
+use crate::schema::Schema;
 
 /// Maps each component's `type` to its JSON Schema. Clones are cheap.
 ///
@@ -33,8 +33,9 @@ pub struct Registry {
 #[derive(Debug)]
 pub(crate) struct Component {
     pub name: String,
-    pub shapes: Shapes,
-    schema: Value,
+    pub schema: Arc<Schema>,
+    /// The schema's JSON.
+    source: Value,
 }
 
 /// A schema that is not valid, or that refers to another document.
@@ -71,9 +72,9 @@ impl Registry {
             return Err(refuse("it is not a JSON object".into()));
         }
         allow_type(&mut schema);
-        let shapes = Shapes::compile(&schema).map_err(refuse)?;
+        let compiled = Schema::compile(&schema).map_err(refuse)?;
         Arc::make_mut(&mut self.components)
-            .insert(name.clone(), Arc::new(Component { name, shapes, schema }));
+            .insert(name.clone(), Arc::new(Component { name, schema: compiled, source: schema }));
         Ok(self)
     }
 
@@ -88,7 +89,7 @@ impl Registry {
     /// Each component as a tool, whose arguments are the component with its `type`.
     pub fn tools(&self) -> Vec<Tool> {
         let tool = |component: &Arc<Component>| {
-            let (name, mut parameters) = (&component.name, component.schema.clone());
+            let (name, mut parameters) = (&component.name, component.source.clone());
             let description = parameters["description"]
                 .as_str()
                 .map_or_else(|| format!("Shows a {name} to the user."), Into::into);

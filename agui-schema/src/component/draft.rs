@@ -1,24 +1,36 @@
 //! Builds a component from the parts that pass its schema, judging each as it finishes.
+//!
+//! A part is kept if the whole component may still pass with it. One that is not kept is left out,
+//! and nothing ever takes its place: its list ends there, and its object gets no default.
+//!
+//! The judge has one level for each frame. Before the root opens, it already has the root's.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use agui_core::{Event, MessageId};
-use jsonschema::error::ValidationErrorKind;
 use serde_json::Value;
 
-use super::drawing::{Drawing, Open};
-use super::frame::{Frame, path};
+use super::drawing::Drawing;
+use super::frame::{Fit, Frame, is_empty, is_scalar, path, weight};
+use super::readings;
 use super::reasons::Reasons;
 use crate::registry::Component;
-use crate::shape::{ANY, ROOT, Shape};
+use crate::schema::{Judge, Mode, Open, Place};
 
 #[derive(Debug)]
 pub(super) struct Draft {
-    pub component: Arc<Component>,
+    component: Arc<Component>,
     /// The open values, outermost first. Each joins the one before it when it closes and passes.
-    pub frames: Vec<Frame>,
-    pub drawing: Option<Drawing>,
+    frames: Vec<Frame>,
+    judge: Judge,
+    drawing: Option<Drawing>,
     result: Option<Value>,
+    max_depth: usize,
+    pub takes_defaults: bool,
+    pub has_used_default: bool,
+    /// The bytes of strings that turned out to be JSON's own punctuation, and so are no content.
+    pub punctuation: usize,
 }
 
 /// Which earlier values a syntax error calls into question.
@@ -31,9 +43,20 @@ pub(super) enum Suspect {
     Numbers,
 }
 
+/// Reading.
 impl Draft {
-    pub fn new(component: Arc<Component>, draws: bool) -> Self {
-        Self { component, frames: Vec::new(), drawing: draws.then(Drawing::default), result: None }
+    pub fn new(component: Arc<Component>, max_depth: usize, draws: bool) -> Self {
+        Self {
+            judge: Judge::new(component.schema.clone()),
+            component,
+            frames: Vec::new(),
+            drawing: draws.then(Drawing::default),
+            result: None,
+            max_depth,
+            takes_defaults: true,
+            has_used_default: false,
+            punctuation: 0,
+        }
     }
 
     pub fn take_result(&mut self) -> Option<Value> {
@@ -45,37 +68,43 @@ impl Draft {
         path(&self.frames[..self.frames.len().saturating_sub(1)], |list| list.written)
     }
 
+    #[inline]
     pub fn open(&mut self, value: Value) {
-        let shape = self.frames.last().map_or(Some(ROOT), |parent| {
-            let shape = &self.component.shapes[parent.shape];
-            match &parent.value {
-                Value::Array(items)
-                    if parent.has_gap || shape.max_items.is_some_and(|max| items.len() >= max) =>
-                {
-                    None
+        let fit = match self.frames.last() {
+            None => Fit::Possible,
+            Some(parent) if parent.is_damaged && parent.value.is_array() => Fit::AfterEnd,
+            Some(parent) if parent.fit != Fit::Possible => Fit::InsideMisfit,
+            Some(parent) => {
+                self.judge.open(parent.place());
+                if self.judge.all_allow_type_of(&value) || self.has_place_for(&value) {
+                    Fit::Possible
+                } else {
+                    self.judge.close();
+                    Fit::Misfit
                 }
-                Value::Array(items) => Some(shape.item(items.len())),
-                _ => shape.property(&parent.key),
             }
-        });
-        self.frames.push(Frame {
-            value,
-            shape: shape.unwrap_or(ANY),
-            is_unwanted: shape.is_none(),
-            ..Frame::default()
-        });
+        };
+        if fit != Fit::Possible {
+            self.judge.open_free();
+        }
+        if let Some(drawing) = &mut self.drawing {
+            drawing.is_due |= !value.is_string();
+        }
+        self.frames.push(Frame { value, fit, ..Frame::default() });
     }
 
     pub fn set_key(&mut self, key: &str) {
-        // A second `type` may name another component than the one that is being drawn.
-        if key == "type" && matches!(&self.frames[..], [root] if root.value.get(key).is_some()) {
+        let Some(frame) = self.frames.last_mut() else { return };
+        key.clone_into(&mut frame.key);
+        frame.ends_in_scalar = false;
+        // A repeated key replaces the earlier one, also when it is wrong.
+        if let Some(earlier) = frame.value.as_object_mut().and_then(|members| members.remove(key)) {
+            self.judge.retract(Place::Key(key), &earlier);
             self.freeze_drawing();
-        }
-        if let Some(object) = self.frames.last_mut() {
-            key.clone_into(&mut object.key);
         }
     }
 
+    #[inline]
     pub fn append(&mut self, text: &str) {
         if let Some(Frame { value: Value::String(string), .. }) = self.frames.last_mut() {
             string.push_str(text);
@@ -85,57 +114,53 @@ impl Draft {
     /// Closes the innermost value. `spelling` is how a number or literal was written.
     pub fn close(&mut self, spelling: &str, reasons: &mut Reasons) {
         let Some(mut frame) = self.frames.pop() else { return };
-        let component = self.component.clone();
         frame.is_broken |= frame.may_be_split && !self.has_headings_for(&frame.value);
+        frame.is_broken |=
+            frame.value.is_array() && is_empty(&frame.value) && frame.has_lost_content;
         let was_number = frame.value.is_number();
-        let mut note = |message: &dyn std::fmt::Display| {
-            reasons.add(|| path(&self.frames, |list| list.written), message)
-        };
-        let passes = match self.frames.last() {
-            Some(parent) if frame.is_unwanted => {
-                match parent.value {
-                    Value::Array(_) if parent.has_gap => {}
-                    Value::Array(_) => note(&"more items than the schema allows; dropped it"),
-                    _ => note(&"an unknown key; dropped it"),
-                }
+        let is_kept = match frame.fit {
+            Fit::AfterEnd => false,
+            _ if frame.is_broken => {
+                self.note(reasons, "too little of it is left; dropped it");
                 false
             }
-            _ => {
-                let surroundings = self.frames.iter().rev().nth(1).map(|outer| &outer.value);
-                frame.judge(&component, spelling, surroundings, &mut note)
-            }
+            Fit::InsideMisfit => true,
+            Fit::Possible if self.accept_as_written(&frame.value) => true,
+            Fit::Possible | Fit::Misfit => self.repair(&mut frame, spelling, reasons),
         };
 
         if self.frames.is_empty() {
-            self.result = (passes && frame.value["type"] == *component.name).then_some(frame.value);
-        } else if passes {
-            self.note_digits(if was_number && frame.value.is_string() { spelling } else { "" });
-            if let Some(drawing) = &mut self.drawing {
-                drawing.draw_whole(&self.frames, &frame);
+            self.result =
+                (is_kept && frame.value["type"] == *self.component.name).then_some(frame.value);
+            if self.result.is_none() {
+                self.freeze_drawing();
             }
+            return;
+        }
+        self.judge.close();
+        if is_kept {
+            self.note_digits(if was_number && frame.value.is_string() { spelling } else { "" });
             self.keep(frame.value);
         } else {
-            self.erase();
             self.reject(&frame);
-        }
-        if let Some(parent) = self.frames.last_mut() {
-            parent.written += 1;
         }
     }
 
-    /// Closes what a truncated text left open. What had only just begun is left out.
+    /// Closes what is open when the text stops, or can be read no further. What had only just begun
+    /// is left out.
     pub fn close_all(&mut self, reasons: &mut Reasons) {
         self.freeze_drawing();
         if let Some(Frame { value: Value::String(text), is_broken, .. }) = self.frames.last_mut() {
             // Drop a string that was cut after a digit: "12" may be the start of "120".
-            *is_broken =
+            let ends_in_digit =
                 text.trim_end_matches([',', '.']).ends_with(|last: char| last.is_ascii_digit());
+            *is_broken = ends_in_digit || self.judge.is_exact();
         }
-        while let Some(frame) = self.frames.last() {
-            let is_bare =
-                is_empty(&frame.value) && !frame.has_lost_content && self.frames.len() > 1;
-            if is_bare {
+        while let [.., frame] = &mut self.frames[..] {
+            frame.is_damaged = true;
+            if is_empty(&frame.value) && !frame.has_lost_content && self.frames.len() > 1 {
                 self.frames.pop();
+                self.judge.close();
             } else {
                 self.close("", reasons);
             }
@@ -145,61 +170,65 @@ impl Draft {
     /// Prepares the innermost container to be closed without the rest of its text.
     pub fn damage(&mut self, suspect: Suspect, has_lost_content: bool) {
         if self.frames.pop_if(|frame| frame.value.is_string()).is_some() {
-            self.erase();
+            self.judge.close();
+            self.freeze_drawing();
         }
-        let is_item = matches!(&self.frames[..], [.., parent, _] if parent.value.is_array());
         let Some(frame) = self.frames.last_mut() else { return };
         let mut has_dropped_suspect = false;
-        match (&mut frame.value, suspect) {
-            (Value::Array(items), Suspect::Numbers | Suspect::LastValue)
-                if items.iter().any(Value::is_number) =>
-            {
-                items.clear();
-                has_dropped_suspect = true;
+        match &mut frame.value {
+            _ if suspect == Suspect::Nothing => {}
+            Value::Array(items) => {
+                let are_all_suspect = items.iter().any(Value::is_number);
+                let is_last_suspect = suspect == Suspect::LastValue && frame.ends_in_scalar;
+                let kept =
+                    if are_all_suspect { 0 } else { items.len() - usize::from(is_last_suspect) };
+                for (index, item) in (kept..).zip(items.drain(kept..)) {
+                    self.judge.retract(Place::Index(index), &item);
+                    has_dropped_suspect = true;
+                }
             }
-            (Value::Array(items), Suspect::LastValue) => {
-                has_dropped_suspect = items.pop_if(|last| is_scalar(last)).is_some()
-            }
-            (Value::Object(members), Suspect::LastValue) => {
-                let key =
-                    frame.last_key.take().filter(|key| members.get(key).is_some_and(is_scalar));
-                has_dropped_suspect = key.as_ref().and_then(|key| members.remove(key)).is_some();
+            Value::Object(members) if frame.ends_in_scalar => {
+                let is_number = members.get(&frame.key).is_some_and(Value::is_number);
+                if (suspect == Suspect::LastValue || is_number)
+                    && let Some(last) = members.remove(&frame.key)
+                {
+                    self.judge.retract(Place::Key(&frame.key), &last);
+                    has_dropped_suspect = true;
+                }
             }
             _ => {}
         }
-        frame.is_cut_short = true;
+        frame.is_damaged = true;
+        frame.ends_in_scalar = false;
         frame.has_lost_content |= has_lost_content || has_dropped_suspect;
-        frame.is_broken |= is_item && (frame.has_lost_content || is_empty(&frame.value));
-        frame.is_revised |= has_dropped_suspect;
-    }
-
-    /// What the client has, if it has anything.
-    pub fn into_drawing(self) -> Option<Drawing> {
-        self.drawing.filter(Drawing::has_begun)
-    }
-
-    pub fn held_back(&self) -> Option<usize> {
-        self.drawing.as_ref()?.held_back(&self.frames)
-    }
-
-    pub fn draw(&mut self, id: &MessageId, is_catching_up: bool) -> Option<Event> {
-        self.drawing.as_mut()?.draw(
-            Open { component: &self.component, frames: &self.frames },
-            id,
-            is_catching_up,
-        )
-    }
-
-    fn erase(&mut self) {
-        if let Some(drawing) = &mut self.drawing {
-            drawing.erase(Open { component: &self.component, frames: &self.frames });
+        if has_dropped_suspect {
+            self.freeze_drawing();
         }
     }
 
-    fn freeze_drawing(&mut self) {
+    fn keep(&mut self, value: Value) {
         if let Some(drawing) = &mut self.drawing {
-            drawing.freeze();
+            drawing.draw_whole(&self.frames, &value);
         }
+        let Some(parent) = self.frames.last_mut() else { return };
+        parent.written += 1;
+        parent.ends_in_scalar = is_scalar(&value);
+        match &mut parent.value {
+            Value::Object(members) => _ = members.insert(parent.key.clone(), value),
+            Value::Array(items) => items.push(value),
+            _ => {}
+        }
+    }
+
+    fn reject(&mut self, part: &Frame) {
+        if let Some(drawing) = &mut self.drawing {
+            drawing.erase(&self.frames);
+        }
+        let Some(parent) = self.frames.last_mut() else { return };
+        parent.written += 1;
+        parent.ends_in_scalar = false;
+        parent.is_damaged = true;
+        parent.has_lost_content |= !is_empty(&part.value) || part.has_lost_content;
     }
 
     /// Watches for `[1,500]` in a list of strings, which may be one number or two. `spelling` is the
@@ -208,191 +237,203 @@ impl Draft {
         let Some(list) = self.frames.last_mut().filter(|frame| frame.value.is_array()) else {
             return;
         };
-        let is_group = matches!(spelling.len(), 1..=3);
         list.may_be_split |=
             list.ends_in_digits && spelling.split('.').next().is_some_and(|whole| whole.len() == 3);
-        list.ends_in_digits = is_group;
+        list.ends_in_digits = matches!(spelling.len(), 1..=3);
     }
 
     /// Whether a list beside `list`, or beside its container, is as long as it is.
     fn has_headings_for(&self, list: &Value) -> bool {
-        let objects = self.frames.iter().rev().take(2).filter_map(|frame| frame.value.as_object());
-        let mut beside =
-            objects.flat_map(|object| object.values().take(16)).filter_map(Value::as_array);
+        let around = self.frames.iter().rev().take(2);
+        let mut beside = around.flat_map(|frame| readings::lists_in(&frame.value));
         beside.any(|headings| Some(headings.len()) == list.as_array().map(Vec::len))
     }
 
-    fn keep(&mut self, value: Value) {
-        let Some(parent) = self.frames.last_mut() else { return };
-        match &mut parent.value {
-            Value::Object(members) => {
-                members.insert(parent.key.clone(), value);
-                parent.last_key.get_or_insert_default().clone_from(&parent.key);
-            }
-            Value::Array(items) => items.push(value),
-            _ => {}
-        }
-    }
-
-    /// Records that a part of the innermost container is gone. Where items mean something by their
-    /// position, later ones must not move up: a row goes whole, and another list ends there.
-    fn reject(&mut self, part: &Frame) {
-        let shapes = &self.component.shapes;
-        let Some((frame, outer)) = self.frames.split_last_mut() else { return };
-        frame.has_lost_content |= !is_empty(&part.value) || part.has_lost_content;
-        if let Value::Object(members) = &mut frame.value {
-            // A repeated key replaces the earlier one, also when it is wrong.
-            frame.is_revised |= members.remove(&frame.key).is_some();
-            frame.last_key = None;
-            if shapes[frame.shape].required.contains(&frame.key)
-                && !frame.dropped_keys.contains(&frame.key)
-            {
-                frame.dropped_keys.push(frame.key.clone());
-            }
-        } else if !part.is_unwanted {
-            let is_row = outer.last().is_some_and(|parent| parent.value.is_array());
-            let shape = &shapes[part.shape];
-            let is_labelled = outer.iter().any(|outer| shapes[outer.shape].has_parallel_lists);
-            let is_numeric_row = shape.is_list && shapes[shape.item(0)].is_numeric;
-            let is_series = shape.is_numeric || is_labelled && (shape.is_scalar || is_numeric_row);
-            frame.has_gap |= is_row || is_series || !shapes[frame.shape].leading_items.is_empty();
-            frame.is_broken |= is_row;
-        }
+    /// Gives a reason about the value that the innermost frame is reading.
+    fn note(&self, reasons: &mut Reasons, message: impl Display) {
+        reasons.add(|| path(&self.frames, |list| list.written), message);
     }
 }
 
-impl Frame {
-    /// Repairs the finished value if it must and can, and returns whether it passes.
-    fn judge(
-        &mut self,
-        component: &Component,
-        spelling: &str,
-        surroundings: Option<&Value>,
-        note: &mut impl FnMut(&dyn std::fmt::Display),
-    ) -> bool {
-        if self.is_broken
-            || (self.value.is_array() && is_empty(&self.value) && self.has_lost_content)
-        {
-            note(&"too little of it is left; dropped it");
+/// Judging and repairing. The value at hand is in no frame, and has the judge's innermost level.
+impl Draft {
+    fn has_place_for(&mut self, value: &Value) -> bool {
+        self.judge.judge(self.frames.len(), Open::alone(value), Mode::Viable);
+        self.is_viable(true)
+    }
+
+    #[inline]
+    fn accept_as_written(&mut self, value: &Value) -> bool {
+        self.judge.judge(self.frames.len(), Open::alone(value), Mode::Closed);
+        self.accept()
+    }
+
+    /// Counts the value that has just been judged in its container, if the component may still pass.
+    #[inline]
+    fn accept(&mut self) -> bool {
+        let level = self.frames.len();
+        let Some(parent) = self.frames.last() else { return self.judge.has_passed(0) };
+        if !self.judge.count(level, parent.place(), true) || self.is_viable(false) {
+            return true;
+        }
+        self.judge.count(level, self.frames[level - 1].place(), false);
+        false
+    }
+
+    /// Whether the component may still pass. With `adds_value`, the value at hand is not counted yet.
+    fn is_viable(&mut self, mut adds_value: bool) -> bool {
+        for (level, frame) in self.frames.iter().enumerate().rev() {
+            let open =
+                Open { inner: adds_value.then(|| frame.place()), ..Open::alone(&frame.value) };
+            self.judge.judge(level, open, Mode::Viable);
+            adds_value = true;
+        }
+        self.judge.has_passed(0)
+    }
+
+    /// Returns whether the value has been made to pass. If not, it says why.
+    #[cold]
+    fn repair(&mut self, frame: &mut Frame, spelling: &str, reasons: &mut Reasons) -> bool {
+        if self.read_another_way(frame, spelling, reasons) {
+            return true;
+        }
+        if frame.fit == Fit::Misfit {
+            self.reopen(|judge, place| judge.open(place));
+        }
+        let level = self.frames.len();
+        let then = match self.frames.last().map(|parent| &parent.value) {
+            Some(Value::Array(_)) => "; ended the list there",
+            Some(_) => "; dropped it",
+            None => "",
+        };
+        if level > 0 && self.judge.is_ruled_out() {
+            let what = if self.frames[level - 1].value.is_array() {
+                "one item too many"
+            } else {
+                "an unknown key"
+            };
+            self.note(reasons, format_args!("{what}{then}"));
             return false;
         }
-        let shape = &component.shapes[self.shape];
-        let Some(validator) =
-            shape.validator.as_ref().filter(|validator| !validator.is_valid(&self.value))
-        else {
-            return true;
-        };
-        self.is_revised = true;
-        if let Some(respelled) = respell(&self.value, spelling).filter(|value| shape.accepts(value))
-        {
-            note(&format_args!("the wrong type; read {} as {respelled}", self.value));
-            self.value = respelled;
-            return true;
-        }
-        if let Some(row) = surroundings
-            .and_then(|outer| record_as_row(&self.value, outer))
-            .filter(|row| shape.accepts(row))
-        {
-            note(&"an object instead of a list; read its values in the order of their headings");
-            self.value = row;
-            return true;
-        }
-        self.repair_members(component, shape, note);
-        let mut errors = validator.iter_errors(&self.value).take(3).peekable();
-        let passes = errors.peek().is_none();
-        for error in errors {
-            let place = if error.instance_path().as_str().is_empty() {
-                String::new()
-            } else {
-                format!("at {}, ", error.instance_path())
-            };
-            // A large value would drown the message.
-            let is_short = is_scalar(error.instance())
-                && error.instance().as_str().is_none_or(|text| text.len() < 100);
-            if is_short {
-                note(&format_args!("{place}{error}"));
-            } else {
-                note(&format_args!("{place}{}", error.masked()));
-            }
-        }
-        passes
-    }
 
-    fn repair_members(
-        &mut self,
-        component: &Component,
-        shape: &Shape,
-        note: &mut impl FnMut(&dyn std::fmt::Display),
-    ) {
-        // Keys that only a combinator or a pattern rules out.
-        let errors =
-            shape.validator.iter().flat_map(|validator| validator.iter_errors(&self.value));
-        let unknown =
-            errors.filter(|error| error.instance_path().as_str().is_empty()).flat_map(|error| {
-                match error.kind() {
-                    ValidationErrorKind::AdditionalProperties { unexpected }
-                    | ValidationErrorKind::UnevaluatedProperties { unexpected } => {
-                        unexpected.clone()
-                    }
-                    _ => Vec::new(),
+        self.judge.judge(level, Open::alone(&frame.value), Mode::Viable);
+        self.is_viable(false);
+        let certain = self.judge.certain();
+        if frame.fit == Fit::Possible && frame.value.is_object() {
+            self.judge.judge(level, Open::alone(&frame.value), Mode::Closed);
+            let unknown = self.judge.unevaluated_keys(&certain, &frame.value);
+            let Value::Object(members) = &mut frame.value else { return false };
+            let is_whole = self.takes_defaults && !frame.is_damaged && unknown.is_empty();
+            let defaults =
+                if is_whole { self.judge.defaults(&certain, members) } else { Vec::new() };
+            let has_changes = !(unknown.is_empty() && defaults.is_empty());
+            for (key, member) in unknown.iter().filter_map(|key| Some((key, members.remove(key)?)))
+            {
+                self.judge.retract(Place::Key(key), &member);
+                self.note(reasons, format_args!("the unknown key {key:?}; dropped it"));
+            }
+            for (key, default) in defaults {
+                self.judge.open_whole(Place::Key(&key), &default);
+                self.judge.count(level + 1, Place::Key(&key), true);
+                self.judge.close();
+                self.has_used_default = true;
+                self.note(reasons, format_args!("{key:?} is missing; used its default"));
+                members.insert(key, default);
+            }
+            // Later text may show that the object was not whole, so a default waits for the end.
+            if has_changes {
+                self.freeze_drawing();
+                if self.accept_as_written(&frame.value) {
+                    return true;
                 }
-            });
-        let unknown: Vec<_> = unknown.collect();
-        let Value::Object(members) = &mut self.value else { return };
-        for key in &unknown {
-            if members.remove(key).is_some() {
-                note(&format_args!("the unknown key {key:?}; dropped it"));
             }
         }
-        // A default stands for a value that was not given, and never for one that was wrong.
-        for key in shape
-            .required
+        if !reasons.is_full() {
+            self.note(
+                reasons,
+                format_args!("{}{then}", self.judge.complaint(&certain, &frame.value)),
+            );
+        }
+        false
+    }
+
+    fn read_another_way(
+        &mut self,
+        frame: &mut Frame,
+        spelling: &str,
+        reasons: &mut Reasons,
+    ) -> bool {
+        let (value, level) = (&frame.value, self.frames.len());
+        let table = self
+            .frames
             .iter()
-            .filter(|key| !self.is_cut_short && !self.dropped_keys.contains(key))
+            .rev()
+            .nth(1)
+            .filter(|_| frame.fit == Fit::Misfit && !frame.is_damaged);
+        let (reading, how) = if let Some(other) = readings::respelled(value, spelling) {
+            let how = format!("the wrong type; read {value} as {other}");
+            (other, how)
+        } else if let Some(inner) = readings::unquoted(value, self.max_depth.saturating_sub(level))
         {
-            let default = shape
-                .property(key)
-                .and_then(|property| component.shapes[property].default.as_ref());
-            if let Some(default) = default.filter(|_| !members.contains_key(key)) {
-                note(&format_args!("{key:?} is missing; used its default"));
-                members.insert(key.clone(), default.clone());
-            }
+            (inner, "JSON inside a string; read it".into())
+        } else if let Some(row) = table.and_then(|table| readings::as_row(value, &table.value)) {
+            (
+                row,
+                "an object instead of a list; read its values in the order of their headings"
+                    .into(),
+            )
+        } else {
+            return false;
+        };
+        self.reopen(|judge, place| judge.open_whole(place, &reading));
+        if !self.accept() {
+            self.reopen(|judge, place| judge.open(place));
+            return false;
+        }
+        if value.is_string() {
+            self.punctuation += weight(value).saturating_sub(weight(&reading));
+        }
+        self.note(reasons, how);
+        frame.value = reading;
+        true
+    }
+
+    /// Replaces the innermost level, which is not the root's.
+    fn reopen(&mut self, open: impl FnOnce(&mut Judge, Place<'_>)) {
+        if let Some(parent) = self.frames.last() {
+            self.judge.close();
+            open(&mut self.judge, parent.place());
         }
     }
 }
 
-/// The same characters as another type: a number or a boolean as its text, or a text that is exactly a number.
-fn respell(value: &Value, spelling: &str) -> Option<Value> {
-    match value {
-        Value::Number(_) | Value::Bool(_) => Some(spelling.into()),
-        Value::String(text) => text
-            .parse()
-            .ok()
-            .map(Value::Number)
-            .filter(|number| number.to_string().as_str() == text),
-        _ => None,
+/// Drawing.
+impl Draft {
+    /// What the client has, if it has anything.
+    pub fn take_drawing(&mut self) -> Option<Drawing> {
+        self.drawing.take().filter(Drawing::has_begun)
     }
-}
 
-/// A record as a list, if a list beside its own names exactly its keys, and so gives their order.
-fn record_as_row(record: &Value, surroundings: &Value) -> Option<Value> {
-    let record = record.as_object().filter(|record| !record.is_empty())?;
-    let lists = surroundings.as_object()?.values().take(16).filter_map(Value::as_array);
-    lists.filter(|headings| headings.len() == record.len()).find_map(|headings| {
-        let mut left = record.clone();
-        headings.iter().map(|heading| left.remove(heading.as_str()?)).collect()
-    })
-}
+    pub fn held_back(&self) -> Option<usize> {
+        self.drawing.as_ref()?.held_back(&self.frames)
+    }
 
-fn is_scalar(value: &Value) -> bool {
-    !(value.is_array() || value.is_object())
-}
+    /// Whether the last thing read is a number in an object, which may yet go on, as in `1,000`.
+    pub fn ends_in_member_number(&self) -> bool {
+        self.frames.last().is_some_and(|frame| {
+            frame.ends_in_scalar && frame.value.get(&frame.key).is_some_and(Value::is_number)
+        })
+    }
 
-fn is_empty(value: &Value) -> bool {
-    match value {
-        Value::String(text) => text.is_empty(),
-        Value::Array(items) => items.is_empty(),
-        Value::Object(members) => members.is_empty(),
-        other => other.is_null(),
+    #[inline]
+    pub fn draw(&mut self, id: &MessageId, is_catching_up: bool) -> Option<Event> {
+        let drawing = self.drawing.as_mut()?;
+        drawing.draw(&self.component, &self.frames, &mut self.judge, id, is_catching_up)
+    }
+
+    pub fn freeze_drawing(&mut self) {
+        if let Some(drawing) = &mut self.drawing {
+            drawing.freeze();
+        }
     }
 }

@@ -1,13 +1,16 @@
 //! Keeps the client's copy of a draft up to date, in states that pass the schema.
+//!
+//! The client's copy, with `patch` applied, has the outermost `depth` frames and all that those have
+//! kept. The patch is sent only when that passes, so it may wait for a later part.
 
 use agui_core::compact::{STATUS_KEY, STREAMING};
 use agui_core::patch::Operation;
 use agui_core::{Event, MessageId};
 use serde_json::Value;
 
-use super::frame::{Frame, path};
+use super::frame::{Fit, Frame, path};
 use crate::registry::Component;
-use crate::shape::Shape;
+use crate::schema::{Judge, Mode, Open};
 
 const MAX_PATCH_OVERHEAD: usize = 1 << 20;
 
@@ -18,19 +21,22 @@ fn next_length(drawn: usize) -> usize {
 
 #[derive(Debug, Default)]
 pub(super) struct Drawing {
-    /// How many of the open values, from the outermost, the client has.
     depth: usize,
-    has_begun: bool,
+    /// Something other than the open string has changed since it was last tried.
+    pub is_due: bool,
     /// The client's copy cannot follow any more, and waits for the last snapshot.
     is_frozen: bool,
-    /// The open value at this depth was tried and failed its schema, so it waits until it closes.
-    refused: Option<usize>,
     /// The length at which the open string was last tried.
     tried_length: usize,
     patch: Vec<Operation>,
 }
 
 impl Drawing {
+    /// Whether the client has any of the component.
+    pub fn has_begun(&self) -> bool {
+        self.depth > 0
+    }
+
     pub fn freeze(&mut self) {
         self.is_frozen = true;
     }
@@ -40,177 +46,142 @@ impl Drawing {
         (!self.is_frozen).then_some(self.patch)
     }
 
-    /// Forgets the value at `depth`, which has closed, and returns whether the client has some of it.
-    fn leave(&mut self, depth: usize) -> bool {
-        if self.refused.is_some_and(|refused| refused >= depth) {
-            self.refused = None;
-        }
-        self.tried_length = 0;
-        let was_drawn = self.depth > depth;
-        self.depth = self.depth.min(depth);
-        was_drawn
-    }
-}
-
-/// The open values of a draft, outermost first.
-#[derive(Clone, Copy)]
-pub(super) struct Open<'a> {
-    pub component: &'a Component,
-    pub frames: &'a [Frame],
-}
-
-impl Drawing {
-    /// Whether the client has any of the component.
-    pub fn has_begun(&self) -> bool {
-        self.has_begun
-    }
-
     /// The length of the open string, if it has grown since it was last tried.
+    #[inline]
     pub fn held_back(&self, frames: &[Frame]) -> Option<usize> {
         let length = frames.last()?.value.as_str()?.len();
         (!self.is_frozen && length > self.tried_length).then_some(length)
     }
 
-    /// Sends a part that has closed and passed, before it joins the last of `frames`.
-    pub fn draw_whole(&mut self, frames: &[Frame], part: &Frame) {
-        if self.is_frozen {
+    /// Takes a part that has closed and passed, before it joins the last of `frames`.
+    #[inline]
+    pub fn draw_whole(&mut self, frames: &[Frame], part: &Value) {
+        let was_drawn = self.leave(frames.len());
+        if self.is_frozen || self.depth < frames.len() || (was_drawn && !is_sent_again(part)) {
             return;
         }
-        let was_drawn = self.leave(frames.len());
-        if was_drawn && (part.is_revised || part.value.is_string()) {
-            self.patch.push(Operation::replace(path(frames, kept), part.value.clone()));
-        } else if !was_drawn && self.depth == frames.len() {
-            let pointer = path(frames, kept);
-            // Each operation repeats its path, so a huge delta is cheaper as the last snapshot.
-            self.is_frozen = self.patch.len() * (pointer.len() + 32) > MAX_PATCH_OVERHEAD;
-            self.patch.push(Operation::add(pointer, part.value.clone()));
-        }
+        let pointer = path(frames, kept);
+        // Each operation repeats its path, so a huge patch is cheaper as the last snapshot.
+        self.is_frozen = self.patch.len() * (pointer.len() + 32) > MAX_PATCH_OVERHEAD;
+        self.patch.push(operation(was_drawn, pointer, part.clone()));
     }
 
     /// Takes back a part that has closed and failed, if the client has some of it.
-    pub fn erase(&mut self, Open { component, frames }: Open<'_>) {
-        if self.is_frozen || !self.leave(frames.len()) {
-            return;
+    pub fn erase(&mut self, frames: &[Frame]) {
+        if self.leave(frames.len()) {
+            // It may have taken the place of a blank, which the root cannot do without.
+            self.is_frozen |= frames.len() == 1;
+            self.patch.push(Operation::remove(path(frames, kept)));
         }
-        match frames.last() {
-            Some(list)
-                if list.value.is_array()
-                    && kept(list) >= component.shapes[list.shape].min_items =>
-            {
-                self.patch.push(Operation::remove(path(frames, kept)));
-            }
-            _ => self.freeze(),
-        }
+    }
+
+    /// Forgets the value at `depth`, which has closed, and returns whether the client has some of it.
+    #[inline]
+    fn leave(&mut self, depth: usize) -> bool {
+        self.is_due = true;
+        self.tried_length = 0;
+        let was_drawn = self.depth > depth;
+        self.depth = self.depth.min(depth);
+        was_drawn
     }
 
     /// The event that brings the client up to date, if anything new can be shown.
-    pub fn draw(&mut self, open: Open<'_>, id: &MessageId, is_catching_up: bool) -> Option<Event> {
-        let name = &open.component.name;
-        match open.reveal(self, is_catching_up) {
-            Some(root) => {
-                Some(Event::activity_snapshot(id, name, root).with_metadata(STATUS_KEY, STREAMING))
-            }
-            None if self.patch.is_empty() => None,
-            None => Some(Event::activity_delta(id, name, std::mem::take(&mut self.patch))),
+    #[inline]
+    pub fn draw(
+        &mut self,
+        component: &Component,
+        frames: &[Frame],
+        judge: &mut Judge,
+        id: &MessageId,
+        is_catching_up: bool,
+    ) -> Option<Event> {
+        let due_length = self
+            .held_back(frames)
+            .filter(|&length| is_catching_up || length >= next_length(self.tried_length));
+        if self.is_frozen || !(self.is_due || due_length.is_some()) {
+            return None;
         }
+        self.is_due = false;
+        self.tried_length = due_length.unwrap_or(self.tried_length);
+
+        if !frames.is_empty() {
+            let ends_in_string = frames.last().is_some_and(|frame| frame.value.is_string());
+            let shows_string = due_length.is_some() && !judge.is_exact();
+            let candidates = &frames[..frames.len() - usize::from(ends_in_string && !shows_string)];
+            let depth = showable_depth(component, candidates, judge);
+            if depth < self.depth.max(1) {
+                return None;
+            }
+            let is_redrawn = ends_in_string && self.depth == frames.len();
+            let first_new = self.depth - usize::from(is_redrawn);
+            self.depth = depth;
+            if first_new == 0 {
+                return Some(snapshot(component, &frames[..depth], id));
+            }
+            if depth > first_new {
+                let pointer = path(&frames[..first_new], kept);
+                self.patch.push(operation(is_redrawn, pointer, compose(&frames[first_new..depth])));
+            }
+        }
+        let patch = Some(std::mem::take(&mut self.patch)).filter(|patch| !patch.is_empty())?;
+        Some(Event::activity_delta(id, &component.name, patch))
     }
 }
 
-impl Open<'_> {
-    /// Draws the open values that have come to pass their schemas. The root is returned instead.
-    fn reveal(&self, drawing: &mut Drawing, is_catching_up: bool) -> Option<Value> {
-        if drawing.is_frozen {
-            return None;
-        }
-        let mut is_string_due = false;
-        if let Some(length) = drawing.held_back(self.frames)
-            && (is_catching_up || length >= next_length(drawing.tried_length))
-        {
-            is_string_due = true;
-            drawing.tried_length = length;
-        }
-        let is_redrawn = is_string_due && drawing.depth == self.frames.len();
-        let depth = drawing.depth - usize::from(is_redrawn);
-        let count = self.ready(depth, is_string_due).filter(|_| drawing.refused != Some(depth))?;
-        let value = self.compose(depth, count);
-        // Nothing can be drawn before the root is, so the root does not wait for an `anyOf` or the
-        // like, which can only be judged at its end.
-        if !self.shape(depth).accepts(&value) && (depth > 0 || self.shape(0).is_steady) {
-            drawing.refused = Some(depth);
-            return None;
-        }
-        drawing.depth = depth + count;
-        if depth == 0 {
-            drawing.has_begun = true;
-            return Some(value);
-        }
-        let pointer = path(&self.frames[..depth], kept);
-        drawing.patch.push(if is_redrawn {
-            Operation::replace(pointer, value)
-        } else {
-            Operation::add(pointer, value)
-        });
-        None
+/// How many of `frames`, from the outermost, make a component that passes its schema.
+#[inline]
+fn showable_depth(component: &Component, frames: &[Frame], judge: &mut Judge) -> usize {
+    if frames.first().is_none_or(|root| root.value.get("type").is_none()) {
+        return 0;
     }
-
-    /// How many open values from `depth` on have what their schemas require, if that one has.
-    fn ready(&self, depth: usize, is_string_due: bool) -> Option<usize> {
-        let (frame, shape) =
-            (self.frames.get(depth).filter(|frame| !frame.is_unwanted)?, self.shape(depth));
-        let inner = self.ready(depth + 1, is_string_due);
-        let is_ready = match &frame.value {
-            Value::Array(items) => {
-                shape.is_steady && items.len() + usize::from(inner.is_some()) >= shape.min_items
-            }
-            Value::Object(members) => {
-                let has = |key: &String| {
-                    members.contains_key(key) || (inner.is_some() && *key == frame.key)
-                };
-                match depth {
-                    0 => {
-                        members.contains_key("type")
-                            && shape
-                                .required
-                                .iter()
-                                .all(|key| has(key) || self.placeholder(key).is_some())
-                    }
-                    _ => shape.is_steady && shape.required.iter().all(has),
-                }
-            }
-            string => is_string_due && shape.accepts(string),
+    let mut depth =
+        frames.iter().position(|frame| frame.fit != Fit::Possible).unwrap_or(frames.len());
+    for (level, frame) in frames[..depth].iter().enumerate().rev() {
+        let blanks = if level == 0 { &component.schema.blanks[..] } else { &[] };
+        let mut passes = |inner| {
+            judge.judge(level, Open { value: &frame.value, inner, blanks }, Mode::Shown);
+            judge.has_passed(level)
         };
-        is_ready.then(|| 1 + inner.unwrap_or(0))
+        if depth > level + 1 && passes(Some(frame.place())) {
+            continue;
+        }
+        depth = if passes(None) { level + 1 } else { level };
     }
+    depth
+}
 
-    /// The open value at `depth`, with the `count - 1` open values inside it.
-    fn compose(&self, depth: usize, count: usize) -> Value {
-        let frame = &self.frames[depth];
-        let (mut value, inner) =
-            (frame.value.clone(), (count > 1).then(|| self.compose(depth + 1, count - 1)));
-        match &mut value {
-            Value::Array(items) => items.extend(inner),
-            Value::Object(members) => {
-                if let Some(inner) = inner {
-                    members.insert(frame.key.clone(), inner);
-                }
-                for key in self.shape(0).required.iter().filter(|_| depth == 0) {
-                    members
-                        .entry(key)
-                        .or_insert_with(|| self.placeholder(key).cloned().unwrap_or_default());
-                }
-            }
+fn snapshot(component: &Component, frames: &[Frame], id: &MessageId) -> Event {
+    let mut root = compose(frames);
+    if let Value::Object(members) = &mut root {
+        for (key, blank) in &component.schema.blanks {
+            members.entry(key).or_insert_with(|| blank.clone());
+        }
+    }
+    Event::activity_snapshot(id, &component.name, root).with_metadata(STATUS_KEY, STREAMING)
+}
+
+/// The first of `frames`, with the others inside it.
+fn compose(frames: &[Frame]) -> Value {
+    let mut inner = None;
+    for frame in frames.iter().rev() {
+        let mut value = frame.value.clone();
+        match (&mut value, inner) {
+            (Value::Array(items), Some(inner)) => items.push(inner),
+            (Value::Object(members), Some(inner)) => _ = members.insert(frame.key.clone(), inner),
             _ => {}
         }
-        value
+        inner = Some(value);
     }
+    inner.unwrap_or_default()
+}
 
-    fn shape(&self, depth: usize) -> &Shape {
-        &self.component.shapes[self.frames[depth].shape]
-    }
+/// A list or an object that the client has was kept up to date, and a string has only its start.
+fn is_sent_again(part: &Value) -> bool {
+    !(part.is_array() || part.is_object())
+}
 
-    fn placeholder(&self, key: &str) -> Option<&Value> {
-        self.component.shapes[self.shape(0).property(key)?].placeholder.as_ref()
-    }
+fn operation(is_there: bool, pointer: String, value: Value) -> Operation {
+    if is_there { Operation::replace(pointer, value) } else { Operation::add(pointer, value) }
 }
 
 fn kept(list: &Frame) -> usize {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::readable::{THINK_END, THINK_START};
 use crate::json::lexer::{Fault, Lexer, Token};
 use crate::registry::{Component, Registry};
 
@@ -9,9 +10,19 @@ use crate::registry::{Component, Registry};
 #[derive(Debug, Default)]
 pub(super) struct Finder {
     position: usize,
+    thinking: Thinking,
     candidate: Option<Candidate>,
     unknown_type: Option<String>,
     first_fault: Option<(usize, Fault)>,
+}
+
+/// Whether the output starts with a `<think>` block, in which a component is only a draft.
+#[derive(Debug, Default, PartialEq)]
+enum Thinking {
+    #[default]
+    Unknown,
+    Inside,
+    Over,
 }
 
 #[derive(Debug)]
@@ -25,6 +36,7 @@ struct Candidate {
 impl Finder {
     /// `output` is all the text so far. Returns where the component starts, and which it is.
     pub fn search(&mut self, output: &str, registry: &Registry) -> Option<(usize, Arc<Component>)> {
+        self.skip_thinking(output)?;
         let mut rest = &output[self.position..];
         self.position = output.len();
         loop {
@@ -49,10 +61,11 @@ impl Finder {
                 (Ok(Some(Token::Escaped(character))), Some(name)) => name.push(character),
                 (Ok(Some(Token::StringEnd)), name @ Some(_)) => {
                     let name = name.take().filter(|_| lexer.depth() == 1);
-                    if let Some(component) = name.as_deref().and_then(|name| registry.get(name)) {
-                        return Some((*start, component.clone()));
+                    match name.as_deref().and_then(|name| registry.get(name)) {
+                        Some(_) if is_inside_json(&output[..*start]) => {}
+                        Some(component) => return Some((*start, component.clone())),
+                        None => self.unknown_type = self.unknown_type.take().or(name),
                     }
-                    self.unknown_type = self.unknown_type.take().or(name);
                 }
                 (Ok(_), _) if !lexer.is_done() => {}
                 // The candidate has ended or broken without a known type, so the search goes on.
@@ -69,6 +82,32 @@ impl Finder {
         }
     }
 
+    /// Moves past a leading `<think>` block. `None` means that it may not have ended.
+    #[inline]
+    fn skip_thinking(&mut self, output: &str) -> Option<()> {
+        if self.thinking == Thinking::Unknown {
+            let start = output[self.position..]
+                .trim_start_matches(|first: char| first.is_whitespace() || first == '\u{feff}');
+            self.position = output.len() - start.len();
+            if THINK_START.starts_with(start) {
+                return None;
+            }
+            self.thinking =
+                if start.starts_with(THINK_START) { Thinking::Inside } else { Thinking::Over };
+        }
+        if self.thinking == Thinking::Inside {
+            let Some(end) = output[self.position..].find(THINK_END) else {
+                // The tag may be cut between two deltas.
+                self.position =
+                    output.floor_char_boundary(output.len().saturating_sub(THINK_END.len()));
+                return None;
+            };
+            self.position += end + THINK_END.len();
+            self.thinking = Thinking::Over;
+        }
+        Some(())
+    }
+
     /// Why nothing was found.
     pub fn complaint(&self, registry: &Registry) -> String {
         let known = Vec::from_iter(registry.names()).join(", ");
@@ -83,4 +122,17 @@ impl Finder {
             }
         }
     }
+}
+
+/// Whether an object that follows `before` is a member or an item of broken JSON, and so only a part.
+fn is_inside_json(before: &str) -> bool {
+    const NEAR: usize = 256;
+    let near = &before[before.floor_char_boundary(before.len().saturating_sub(NEAR))..];
+    let last_word =
+        near.trim_end_matches(|last: char| last.is_whitespace() || ",:[]{}\"'".contains(last));
+    let punctuation = &near[last_word.len()..];
+    let follows_whole_object = punctuation.trim_end().ends_with('}');
+    !follows_whole_object
+        && (punctuation.contains(['"', '\''])
+            || (punctuation.contains(',') && punctuation.contains([']', '}'])))
 }

@@ -3,33 +3,52 @@
 use serde_json::Value;
 
 use crate::json::push_key;
-use crate::shape::ShapeId;
+use crate::schema::Place;
 
 #[derive(Debug, Default)]
 pub(super) struct Frame {
     pub value: Value,
-    pub shape: ShapeId,
     /// In an object, the key that is being read.
     pub key: String,
-    /// Its container has no place for it.
-    pub is_unwanted: bool,
-    /// The key of the last member that was kept.
-    pub last_key: Option<String>,
-    pub dropped_keys: Vec<String>,
+    pub fit: Fit,
+    /// What it read last was kept, and is no list or object.
+    pub ends_in_scalar: bool,
     /// In a list, the items written so far, kept or not.
     pub written: usize,
+    /// A part of it was dropped, or its end was never read. In a list nothing is kept after that,
+    /// since it would move to another position. An object then gets no defaults.
+    pub is_damaged: bool,
     pub has_lost_content: bool,
-    /// A list whose later items would move to other positions if they were kept.
-    pub has_gap: bool,
+    /// It is dropped when it closes, whatever its schema says.
     pub is_broken: bool,
-    /// Its end was skipped, so a key that it lacks may have been written.
-    pub is_cut_short: bool,
     /// The last item was a number of up to three digits, read as text.
     pub ends_in_digits: bool,
     /// Two such items may be one number, as in `1,500`.
     pub may_be_split: bool,
-    /// It differs from what has been drawn of it.
-    pub is_revised: bool,
+}
+
+/// Whether a value can have a place in the component, as far as its start tells.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum Fit {
+    #[default]
+    Possible,
+    /// Its type has none, so only a repair can save it.
+    Misfit,
+    /// It is inside a value that has none, and is kept for that repair.
+    InsideMisfit,
+    /// Its list has ended.
+    AfterEnd,
+}
+
+impl Frame {
+    /// The place of the part that it is reading.
+    #[inline]
+    pub fn place(&self) -> Place<'_> {
+        match &self.value {
+            Value::Array(items) => Place::Index(items.len()),
+            _ => Place::Key(&self.key),
+        }
+    }
 }
 
 /// The pointer to what the last of `frames` is reading, with `index` giving the place in a list.
@@ -37,9 +56,33 @@ pub(super) fn path(frames: &[Frame], index: impl Fn(&Frame) -> usize) -> String 
     let mut pointer = String::new();
     for frame in frames {
         match frame.value {
-            Value::Array(_) => push_key(&mut pointer, &index(frame).to_string()),
+            Value::Array(_) => push_key(&mut pointer, itoa::Buffer::new().format(index(frame))),
             _ => push_key(&mut pointer, &frame.key),
         }
     }
     pointer
+}
+
+pub(super) fn is_scalar(value: &Value) -> bool {
+    !(value.is_array() || value.is_object())
+}
+
+pub(super) fn is_empty(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(members) => members.is_empty(),
+        other => other.is_null(),
+    }
+}
+
+/// The bytes of content in a value, without its keys and punctuation.
+pub(super) fn weight(value: &Value) -> usize {
+    match value {
+        Value::String(text) => text.len(),
+        Value::Array(array) => array.iter().map(weight).sum(),
+        Value::Object(object) => object.values().map(weight).sum(),
+        Value::Null => 0,
+        Value::Bool(_) | Value::Number(_) => value.to_string().len(),
+    }
 }

@@ -1,12 +1,17 @@
 //! From a model's output to something that can always be shown.
 
+mod attempt;
 mod draft;
 mod drawing;
 mod finder;
 mod frame;
 mod readable;
 mod reader;
+mod readings;
 mod reasons;
+mod second_look;
+mod syntax;
+mod wrapper;
 
 use std::fmt;
 
@@ -16,10 +21,8 @@ use agui_core::message::Role;
 use agui_core::{Event, MessageId, strip_controls};
 use serde_json::{Value, json};
 
-use self::finder::Finder;
-use self::reader::{Reader, is_blank};
+use self::attempt::{Attempt, Outcome};
 pub use self::reasons::Reason;
-use self::reasons::Reasons;
 use crate::json::lexer::Fault;
 use crate::registry::Registry;
 
@@ -93,15 +96,7 @@ pub struct ComponentStream {
     id: Option<MessageId>,
     output: String,
     is_too_long: bool,
-    stage: Stage,
-    reasons: Reasons,
-}
-
-#[derive(Debug)]
-enum Stage {
-    Searching(Finder),
-    /// With where in the output the component starts.
-    Reading(Box<Reader>, usize),
+    attempt: Attempt,
 }
 
 /// Reading a model's output.
@@ -121,38 +116,18 @@ impl Registry {
 
 impl ComponentStream {
     fn new(registry: Registry, id: Option<MessageId>) -> Self {
-        let stage = Stage::Searching(Finder::default());
-        Self {
-            registry,
-            id,
-            output: String::new(),
-            is_too_long: false,
-            stage,
-            reasons: Reasons::default(),
-        }
+        let attempt = Attempt::new(id.is_some());
+        Self { registry, id, output: String::new(), is_too_long: false, attempt }
     }
 
     /// Reads a delta, and returns the event that shows what it added, if anything can be shown yet.
     pub fn push(&mut self, delta: &str) -> Option<Event> {
         let room = if self.is_too_long { 0 } else { self.registry.limits.size - self.output.len() };
         self.is_too_long |= delta.len() > room;
-        let mut start = self.output.len();
+        let start = self.output.len();
         self.output.push_str(&delta[..delta.floor_char_boundary(room)]);
-
-        if let Stage::Searching(finder) = &mut self.stage {
-            let (found_at, component) = finder.search(&self.output, &self.registry)?;
-            start = found_at;
-            if !is_blank(self.output[..start].trim_start_matches('\u{feff}')) {
-                self.reasons.add(String::new, "removed text before the JSON");
-            }
-            self.stage = Stage::Reading(
-                Box::new(Reader::new(component, self.registry.limits, self.id.is_some())),
-                start,
-            );
-        }
-        let Stage::Reading(reader, _) = &mut self.stage else { return None };
-        reader.push(&self.output[start..], &mut self.reasons);
-        reader.draft.draw(self.id.as_ref()?, false)
+        self.attempt.push(&self.output, start, &self.registry);
+        self.attempt.draw(self.id.as_ref()?, false)
     }
 
     /// The length of the string that is being written, if some of it has not been drawn.
@@ -160,36 +135,30 @@ impl ComponentStream {
     /// A patch cannot append to a string. So that a burst of deltas takes linear time and bytes,
     /// [`push`](Self::push) sends a string again only when it has grown by a quarter.
     pub fn held_back(&self) -> Option<usize> {
-        let Stage::Reading(reader, _) = &self.stage else { return None };
-        reader.draft.held_back()
+        self.attempt.held_back()
     }
 
     /// Draws what is [held back](Self::held_back). Call it on a timer, so that a long string keeps
     /// growing on screen at a model's pace.
     pub fn catch_up(&mut self) -> Option<Event> {
-        let Stage::Reading(reader, _) = &mut self.stage else { return None };
-        reader.draft.draw(self.id.as_ref()?, true)
+        self.attempt.draw(self.id.as_ref()?, true)
     }
 
     /// What is wrong so far. A finished part that is wrong shows here at once.
     pub fn reasons(&self) -> &[Reason] {
-        &self.reasons.0
+        &self.attempt.reasons.0
     }
 
     /// Ends the output, and returns what it came to with the last events.
     pub fn finish(self) -> (Rendered, Vec<Event>) {
-        let Self { registry, id, output, is_too_long, stage, mut reasons } = self;
-        let (result, drawing) = match stage {
-            Stage::Searching(finder) => (Err(finder.complaint(&registry)), None),
-            Stage::Reading(mut reader, start) => (
-                reader.finish(&output[..start], &registry, &mut reasons),
-                reader.draft.into_drawing(),
-            ),
-        };
-        let result = if is_too_long {
-            Err(format!("the output is {}", Fault::TooLong(registry.limits.size)))
+        let Self { registry, id, output, is_too_long, attempt } = self;
+        let mut first = attempt.finish(&output, &registry, 0);
+        let drawing = first.drawing.take();
+        let Outcome { component: result, mut reasons, .. } = if is_too_long {
+            let too_long = Fault::TooLong(registry.limits.size);
+            Outcome { component: Err(format!("the output is {too_long}")), ..first }
         } else {
-            result
+            second_look::best(first, &output, &registry)
         };
         let (level, component, text) = match result {
             Ok(component) => (
@@ -210,7 +179,7 @@ impl ComponentStream {
 }
 
 fn fall_back(output: &str, registry: &Registry) -> (Level, String) {
-    let output = strip_controls(output);
+    let output = strip_controls(readable::answer(output));
     let text = strip_controls(&readable::text(&output, registry)).into_owned();
     match output
         .trim_matches(|character: char| character.is_whitespace() || character == '\u{feff}')

@@ -2,7 +2,35 @@
 
 use agui_core::JsonNesting;
 
+use super::reader::content_len;
 use crate::registry::Registry;
+
+pub(super) const THINK_START: &str = "<think>";
+pub(super) const THINK_END: &str = "</think>";
+
+/// What follows the model's thinking, if it has any.
+pub(super) fn answer(output: &str) -> &str {
+    output.split_once(THINK_END).map_or(output, |(_, answer)| answer)
+}
+
+/// Where the first object starts, or the end of `text`.
+pub(super) fn object_start(text: &str) -> usize {
+    let start = json_start(text);
+    start
+        + text[start..]
+            .find(|character| character != '[' && !char::is_whitespace(character))
+            .unwrap_or(0)
+}
+
+/// The bytes of content in a piece of JSON, without what looks like its keys.
+pub(super) fn content_in_json(json: &str) -> usize {
+    let pieces = json.split_inclusive("\":");
+    let values = pieces.map(|piece| match piece.strip_suffix("\":") {
+        Some(with_key) => with_key.rsplit_once('"').map_or("", |(values, _key)| values),
+        None => piece,
+    });
+    values.map(content_len).sum()
+}
 
 /// Prose as it is, and of JSON the values: a line for each list or record, without keys or brackets.
 pub(super) fn text(output: &str, registry: &Registry) -> String {
@@ -101,10 +129,11 @@ fn quoted<'a>(text: &'a str, quote: char, followers: &str) -> (String, &'a str) 
         }
         is_escaped = !is_escaped && character == '\\';
     }
-    (unescape(text), "")
+    // Its closing quote is missing, so the brackets after it are no part of it.
+    (unescape(text.trim_end().trim_end_matches([']', '}', '”', ' ', '\n'])), "")
 }
 
-/// What is not a valid escape stays as it was written.
+/// A string with a backslash that starts no escape, such as a path, stays as it was written.
 fn unescape(text: &str) -> String {
     let (mut plain, mut rest) = (String::new(), text);
     while let Some(at) = rest.find('\\') {
@@ -114,7 +143,12 @@ fn unescape(text: &str) -> String {
             let quoted = format!("\"{}\"", rest.get(at..at + length)?);
             Some((serde_json::from_str::<char>(&quoted).ok()?, length))
         };
-        let (character, length) = [2, 6, 12].into_iter().find_map(decode).unwrap_or(('\\', 1));
+        let apostrophe = rest[at + 1..].starts_with('\'').then_some(('\'', 2));
+        let Some((character, length)) =
+            apostrophe.or_else(|| [2, 6, 12].into_iter().find_map(decode))
+        else {
+            return text.into();
+        };
         plain.push(character);
         rest = &rest[at + length..];
     }

@@ -1,117 +1,115 @@
-//! Reads a component's text, fixing its syntax where that is safe and skipping it where it is not.
+//! Reads a component's text as far as it is JSON.
+//!
+//! After a syntax error there is no telling which list or object a later value belongs to, so the
+//! reading stops there. The exception is text without quotes or brackets up to the container's own
+//! end, such as `$1,200`. What can be fixed in the text is for `syntax`, once it is all there.
 
 use std::sync::Arc;
 
-use agui_core::JsonNesting;
 use serde_json::Value;
 
 use super::draft::{Draft, Suspect};
-use super::readable;
+use super::frame::weight;
 use super::reasons::Reasons;
 use crate::json::lexer::{Fault, Lexer, Token};
 use crate::limits::Limits;
-use crate::registry::{Component, Registry};
+use crate::registry::Component;
 
 #[derive(Debug)]
 pub(super) struct Reader {
     pub draft: Draft,
     lexer: Lexer,
     skip: Option<Skip>,
-    /// What follows the component's end.
-    trailing: String,
+    /// It has met text that it could not read past.
+    has_stopped: bool,
+    /// It has met text that is not JSON, whether or not it could read past that.
+    pub has_bad_syntax: bool,
+    /// The bytes after the component's end, or after the place where it stopped.
+    unread: usize,
     /// The bytes of content that the model wrote, to weigh what a repair kept against.
     written: usize,
 }
 
-/// The rest of a container that stopped being JSON. Nothing in it can be trusted: `$1,200` would
-/// read as a broken item and then 200.
+/// Text that is not JSON. Nothing in it can be trusted: `$1,200` would read as a broken item and 200.
 #[derive(Debug)]
 struct Skip {
     fault: Fault,
     text: String,
-    /// It starts with the broken container open.
-    nesting: JsonNesting,
 }
 
 impl Reader {
     pub fn new(component: Arc<Component>, limits: Limits, draws: bool) -> Self {
         Self {
-            draft: Draft::new(component, draws),
+            draft: Draft::new(component, limits.depth, draws),
             lexer: Lexer::new(limits),
             skip: None,
-            trailing: String::new(),
+            has_stopped: false,
+            has_bad_syntax: false,
+            unread: 0,
             written: 0,
         }
     }
 
     pub fn push(&mut self, mut rest: &str, reasons: &mut Reasons) {
         while !rest.is_empty() {
-            if self.lexer.is_done() {
-                self.trailing.push_str(rest);
+            if self.has_stopped || self.lexer.is_done() {
+                self.unread += rest.len();
                 return;
             }
-            if let Some(skip) = &mut self.skip {
-                if skip.read(&mut rest) {
-                    self.end_skip(reasons);
-                }
+            if self.skip.is_some() {
+                self.read_skipped(&mut rest, reasons);
                 continue;
             }
-            let token = self.lexer.next(&mut rest).or_else(|fault| {
-                let recovered = self.lexer.recover(fault, &mut rest);
-                let action = if recovered.is_ok() {
-                    "read past it"
-                } else {
-                    "dropped the rest of this part"
-                };
-                reasons.add(|| self.draft.source_path(), format_args!("{fault}; {action}"));
-                recovered
-            });
-            match token {
+            match self.lexer.next(&mut rest) {
                 Ok(Some(token)) => self.take(token, reasons),
                 Ok(None) => {}
-                Err(fault) => {
-                    let mut nesting = JsonNesting::default();
-                    nesting.push(b'[');
-                    if self.lexer.is_in_string() {
-                        nesting.push(b'"');
-                    }
-                    self.skip = Some(Skip { fault, text: self.lexer.open_word().into(), nesting });
-                }
+                Err(fault) => self.meet(fault, &mut rest, reasons),
             }
         }
     }
 
-    /// The component, or why there is none. `before` is the text in front of it.
-    pub fn finish(
-        &mut self,
-        before: &str,
-        registry: &Registry,
-        reasons: &mut Reasons,
-    ) -> Result<Value, String> {
+    /// Whether the last value may be only the start of one, so that it must not be drawn yet.
+    #[inline]
+    pub fn is_in_doubt(&self) -> bool {
+        self.skip.is_some()
+            || (self.lexer.is_between_members() && self.draft.ends_in_member_number())
+    }
+
+    /// Whether it has read the component's last bracket.
+    pub fn is_whole(&self) -> bool {
+        self.lexer.is_done()
+    }
+
+    /// Closes what is open. Returns how many bytes at the end it has not read.
+    pub fn end(&mut self, reasons: &mut Reasons) -> usize {
         if self.skip.is_some() {
-            self.end_skip(reasons);
-        }
-        if !self.lexer.is_done() {
+            self.end_skip(true);
+            self.draft.close_all(reasons);
+        } else if !self.has_stopped && !self.lexer.is_done() {
             reasons
                 .add(|| self.draft.source_path(), format_args!("{}; closed it", Fault::Unfinished));
             self.written += self.lexer.open_word().len();
             self.draft.close_all(reasons);
         }
-        if !is_blank(&self.trailing) {
-            reasons.add(String::new, "removed text after the JSON");
-        }
-        self.written += discarded(before, registry) + discarded(&self.trailing, registry);
+        self.unread
+    }
+
+    /// The component, or why there is none. `lost` is the content that is dropped around it.
+    pub fn result(&mut self, lost: usize, reasons: &Reasons) -> Result<Value, String> {
         let component =
             self.draft.take_result().ok_or("it does not pass its schema, even after repairs")?;
+        if reasons.0.is_empty() {
+            return Ok(component);
+        }
         let name = component["type"].as_str().map_or(0, str::len);
-        let keeps_half =
-            2 * weight(&component).saturating_sub(name) >= self.written.saturating_sub(name);
-        if !reasons.0.is_empty() && !keeps_half {
+        let written = (self.written + lost).saturating_sub(name + self.draft.punctuation);
+        if 2 * weight(&component).saturating_sub(name) < written {
             return Err("repairs would lose most of the content".into());
         }
         Ok(component)
     }
 
+    #[inline]
     fn take(&mut self, token: Token<'_>, reasons: &mut Reasons) {
         match token {
             Token::Open(container) => self.draft.open(container.empty()),
@@ -128,69 +126,78 @@ impl Reader {
         }
     }
 
+    #[inline]
     fn append(&mut self, text: &str) {
         self.written += text.len();
         self.draft.append(text);
     }
 
-    fn end_skip(&mut self, reasons: &mut Reasons) {
-        let Some(Skip { fault, text, .. }) = self.skip.take() else { return };
+    #[cold]
+    fn meet(&mut self, fault: Fault, rest: &mut &str, reasons: &mut Reasons) {
+        let is_harmless = matches!(fault, Fault::TrailingComma | Fault::Control);
+        let action = if is_harmless { "read past it" } else { "dropped the rest of this part" };
+        reasons.add(|| self.draft.source_path(), format_args!("{fault}; {action}"));
+        if is_harmless {
+            if let Ok(Some(token)) = self.lexer.recover(fault, rest) {
+                self.take(token, reasons);
+            }
+            return;
+        }
+        self.has_bad_syntax = true;
+        self.skip = Some(Skip { fault, text: self.lexer.open_word().into() });
+        if self.lexer.is_in_string() {
+            self.stop(reasons);
+        }
+    }
+
+    fn read_skipped(&mut self, rest: &mut &str, reasons: &mut Reasons) {
+        let Some(skip) = &mut self.skip else { return };
+        let end = rest.find(['"', '\'', '[', ']', '{', '}']).unwrap_or(rest.len());
+        skip.text.push_str(&rest[..end]);
+        *rest = &rest[end..];
+        match rest.bytes().next() {
+            None => {}
+            // The last value was a key, so a `{` is missing and the next bracket is an inner object's.
+            Some(_) if skip.text.trim_start().starts_with(':') => self.stop(reasons),
+            // With nothing before it, the bracket is what was wrong.
+            Some(bracket) if self.lexer.is_closed_by(bracket) && !is_blank(&skip.text) => {
+                *rest = &rest[1..];
+                self.end_skip(false);
+                let close = self.lexer.abandon();
+                self.take(close, reasons);
+            }
+            Some(_) => self.stop(reasons),
+        }
+    }
+
+    fn stop(&mut self, reasons: &mut Reasons) {
+        self.end_skip(false);
+        self.draft.close_all(reasons);
+        self.has_stopped = true;
+    }
+
+    fn end_skip(&mut self, is_at_end: bool) {
+        let Some(Skip { fault, text }) = self.skip.take() else { return };
         // A model that echoes its prompt's `[string]` has written no content there.
-        let is_echo = matches!(text.trim(), "string" | "number" | "integer" | "boolean");
+        let is_echo =
+            !is_at_end && matches!(text.trim(), "string" | "number" | "integer" | "boolean");
         let lost = if is_echo { 0 } else { content_len(&text) };
         self.written += lost;
         let suspect = match fault {
             Fault::NotAValue if text.contains(|character: char| character.is_ascii_digit()) => {
                 Suspect::Numbers
             }
+            // The bracket may be a stray one, in the middle of a number.
+            Fault::WrongBracket => Suspect::Numbers,
             Fault::NoComma | Fault::NotAKey | Fault::NoColon => Suspect::LastValue,
             _ => Suspect::Nothing,
         };
         self.draft.damage(suspect, lost > 0);
-        let close = self.lexer.abandon();
-        self.take(close, reasons);
     }
 }
 
-impl Skip {
-    /// Returns whether it has read the container's closing bracket.
-    fn read(&mut self, rest: &mut &str) -> bool {
-        let end = rest.bytes().position(|byte| {
-            self.nesting.push(byte);
-            self.nesting.depth() == 0
-        });
-        self.text.push_str(&rest[..end.unwrap_or(rest.len())]);
-        *rest = end.map_or("", |end| &rest[end + 1..]);
-        end.is_some()
-    }
-}
-
-/// How much content is lost by dropping text around a component. A few sentences of prose do not
-/// count. JSON always does: it is another answer, or a part that a stray bracket has cut off.
-fn discarded(text: &str, registry: &Registry) -> usize {
-    const FREE_PROSE: usize = 400;
-    if text.trim_start_matches([']', '}', ' ', '\n', '\r', '\t']).starts_with([',', '"']) {
-        return content_len(text);
-    }
-    let (prose, json) = text.split_at(readable::json_start(text));
-    let json = json.split_at(json.rfind(['}', ']']).map_or(json.len(), |at| at + 1));
-    (content_len(prose) + content_len(json.1)).saturating_sub(FREE_PROSE)
-        + content_len(&readable::text(json.0, registry))
-}
-
-fn content_len(text: &str) -> usize {
+pub(super) fn content_len(text: &str) -> usize {
     text.chars().filter(|character| character.is_alphanumeric()).map(char::len_utf8).sum()
-}
-
-/// The bytes of content in a value, without its keys and punctuation.
-fn weight(value: &Value) -> usize {
-    match value {
-        Value::String(text) => text.len(),
-        Value::Array(array) => array.iter().map(weight).sum(),
-        Value::Object(object) => object.values().map(weight).sum(),
-        Value::Null => 0,
-        Value::Bool(_) | Value::Number(_) => value.to_string().len(),
-    }
 }
 
 /// By JSON's idea of white space.

@@ -26,9 +26,13 @@ pub(super) struct Reasons(pub Vec<Reason>);
 
 impl Reasons {
     pub fn add(&mut self, path: impl FnOnce() -> String, message: impl fmt::Display) {
-        if self.0.len() < 50 {
+        if !self.is_full() {
             self.add_last(path(), message);
         }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.0.len() >= 50
     }
 
     pub fn add_last(&mut self, path: String, message: impl fmt::Display) {

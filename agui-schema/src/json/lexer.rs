@@ -125,6 +125,20 @@ impl Lexer {
         matches!(self.state, State::String | State::Escape | State::Unicode(..))
     }
 
+    /// Whether a value has ended, and no later key has.
+    #[inline]
+    pub fn is_between_members(&self) -> bool {
+        matches!(self.state, State::AfterValue | State::Key)
+    }
+
+    /// Whether `bracket` is the one that closes the innermost container.
+    pub fn is_closed_by(&self, bracket: u8) -> bool {
+        matches!(
+            (bracket, self.open.last()),
+            (b']', Some(Container::Array)) | (b'}', Some(Container::Object))
+        )
+    }
+
     /// The number or literal that has begun, if any.
     pub fn open_word(&self) -> &str {
         if self.state == State::Word { &self.word } else { "" }
@@ -219,7 +233,6 @@ impl Lexer {
     ) -> Result<Option<Token<'a>>, Fault> {
         match fault {
             Fault::TrailingComma => Ok(self.go(State::AfterValue, None)),
-            Fault::WrongBracket => Ok(Some(self.abandon())),
             Fault::Control => {
                 let character = char::from(rest.as_bytes()[0]);
                 *rest = &rest[1..];
@@ -266,9 +279,9 @@ impl Lexer {
 
     #[inline]
     fn close(&mut self, byte: u8) -> Result<Token<'static>, Fault> {
-        match (byte, self.open.last()) {
-            (b']', Some(Container::Array)) | (b'}', Some(Container::Object)) => Ok(self.abandon()),
-            (b']' | b'}', _) => Err(Fault::WrongBracket),
+        match byte {
+            _ if self.is_closed_by(byte) => Ok(self.abandon()),
+            b']' | b'}' => Err(Fault::WrongBracket),
             _ => Err(Fault::NoComma),
         }
     }

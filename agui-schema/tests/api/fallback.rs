@@ -26,7 +26,7 @@ fn repairs_keep_what_was_written_and_invent_nothing() {
         ("{'type':'list','items':['a','half a wo", "items", "['a','half a wo']"),
         ("{'type':'list','items':['a','", "items", "['a']"),
         ("{'type':'list','items':[1.50,1e3,true],'x':{'y':1}}", "items", "['1.50','1e3','true']"),
-        ("{'type':'list','items':['a',null,'b']}", "items", "['a','b']"),
+        ("{'type':'list','items':['a',null,'b']}", "items", "['a']"),
         ("{'type':'list','items':['a','b','c','d','e']}", "items", "['a','b','c','d']"),
         ("{'type':'list','items':['a','b',...]}", "items", "['a','b']"),
         ("{'type':'chart','labels':['one','two'],'values':['1.5',12", "values", "[1.5]"),
@@ -38,9 +38,9 @@ fn repairs_keep_what_was_written_and_invent_nothing() {
         ),
         ("{'type':'table','columns':[string],'rows':[['a']]}", "columns", "[]"),
         (
-            "{'type':'table','columns':['first'],'rows':[['a',null,'b'],['c'],['d', $1,200],['e'],[",
+            "{'type':'table','columns':['first'],'rows':[['a',null,'b'],['c'],['d', $x],[",
             "rows",
-            "[['c'],['e']]",
+            "[['a'],['c'],['d']]",
         ),
         (
             "{'type':'form','title':'Sign up','fields':[{'name':'a'},{'name':'b','kind':'date'}]}",
@@ -156,7 +156,7 @@ fn a_repair_moves_and_invents_no_value() {
         (
             "{'type':'table','columns':['what','price'],'rows':[['car',1,500],[25,180]]}",
             "/rows",
-            "[['25','180']]",
+            "null",
         ),
         ("Like {'type':'list','items':[]}: {'type':'list','items':['tea']}", "", "null"),
         ("{'body':'Sales fell' x,'more':[{'type':'list','items':['a']}]}", "", "null"),

@@ -2,9 +2,13 @@
 
 mod drawing;
 mod fallback;
+mod generated;
+mod invariant;
 mod partial;
 mod protocol;
 mod registry;
+mod syntax;
+mod unions;
 
 use agui_schema::Registry;
 use serde_json::{Value, json};

@@ -12,15 +12,16 @@ fn unfinished_is_not_invalid_and_a_finished_part_is_judged_at_once() {
         Vec::from_iter(stream.reasons().iter().map(|reason| reason.path.clone())).join(" ")
     };
     assert_eq!(paths_after("{'type':'form','title':'He"), "");
-    assert_eq!(paths_after("llo','fields':[{'kind':'text'"), "");
-    assert_eq!(paths_after("}"), "/fields/0");
-    assert_eq!(paths_after(",{'kind':'date'"), "/fields/0 /fields/1/kind");
     assert_eq!(
-        paths_after(",'name':'n'},{'name':'o'}],'note':{'a':1"),
-        "/fields/0 /fields/1/kind /fields/1 /fields/2"
+        paths_after("llo','fields':[{'name':'o'},{'kind':'date'"),
+        "/fields/0 /fields/1/kind"
     );
-    assert_eq!(paths_after("}"), "/fields/0 /fields/1/kind /fields/1 /fields/2 /note");
-    assert_eq!(stream.reasons()[0].to_string(), r#"/fields/0: "name" is a required property"#);
+    assert_eq!(paths_after(",'name':'n'}],'note':{'a':1"), "/fields/0 /fields/1/kind /fields/1");
+    assert_eq!(paths_after("}"), "/fields/0 /fields/1/kind /fields/1 /note");
+    assert_eq!(
+        stream.reasons()[2].to_string(),
+        r#"/fields/1: "kind" is a required property; ended the list there"#
+    );
 }
 
 #[test]

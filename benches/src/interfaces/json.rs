@@ -13,7 +13,7 @@ type Shape = fn(usize) -> String;
 
 type Interface = fn(&Registry, &str);
 
-pub const SHAPES: [(&str, Shape); 7] = [
+pub const SHAPES: [(&str, Shape); 9] = [
     ("a table", table),
     ("one string", |size| json!({ "type": "note", "text": "word\n".repeat(size / 6) }).to_string()),
     ("many keys", |size| {
@@ -24,9 +24,21 @@ pub const SHAPES: [(&str, Shape); 7] = [
     ("broken rows", |size| {
         format!(r#"{{"type":"table","rows":[{}]}}"#, "[$1,200],".repeat(size / 9))
     }),
+    ("a layout", |size| layout(size, "text")),
+    ("a layout with a typo", |size| layout(size, "txt")),
     ("a late type", |size| format!(r#"{{"items":[{}0],"type":"note"}}"#, "123,".repeat(size / 4))),
     ("prose", |size| "Sets look like {a, b}. ".repeat(size / 23)),
 ];
+
+/// Cards nested up to 40 deep, around texts of which the last has this key.
+fn layout(size: usize, last_key: &str) -> String {
+    let depth = (size / 40).min(40);
+    let (opening, closing) = (r#"{"kind":"card","children":["#.repeat(depth), "]}".repeat(depth));
+    let texts =
+        r#"{"kind":"text","text":"some words"},"#.repeat(size.saturating_sub(40 * depth) / 36);
+    let last = format!(r#"{{"kind":"text","{last_key}":"hi"}}"#);
+    format!(r#"{{"type":"layout","parts":[{opening}{texts}{last}{closing}]}}"#)
+}
 
 pub fn cases() -> impl Iterator<Item = Case> {
     let interfaces: [(_, Interface); 3] = [
@@ -61,7 +73,14 @@ pub fn schemas() -> Value {
     let strings = json!({ "type": "array", "items": { "type": "string" } });
     let properties = json!({ "columns": strings, "rows": { "type": "array", "items": strings } });
     let table = json!({ "properties": properties, "required": ["columns", "rows"], "additionalProperties": false });
-    json!({ "table": table, "note": { "properties": { "text": { "type": "string" } } } })
+    let parts = json!({ "type": "array", "items": { "$ref": "#/$defs/part" } });
+    let branch = |kind, key: &str, content| json!({ "properties": { "kind": { "const": kind }, key: content }, "required": ["kind", key] });
+    let mut branches =
+        Vec::from(["row", "column", "card"].map(|kind| branch(kind, "children", parts.clone())));
+    branches.push(branch("text", "text", json!({ "type": "string" })));
+    let layout =
+        json!({ "properties": { "parts": parts }, "$defs": { "part": { "oneOf": branches } } });
+    json!({ "table": table, "layout": layout, "note": { "properties": { "text": { "type": "string" } } } })
 }
 
 pub fn registry() -> Registry {
