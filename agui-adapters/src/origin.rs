@@ -17,3 +17,6 @@ pub(crate) const BLOCK: &str = "block";
 
 /// The kind of a call whose tool takes free text.
 pub(crate) const CUSTOM: &str = "custom";
+
+/// The id of the response that signed thinking came in.
+pub(crate) const RESPONSE: &str = "response";

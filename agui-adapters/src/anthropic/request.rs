@@ -82,13 +82,13 @@ fn messages(prompt: &Prompt<'_>, json: &mut JsonWriter) {
                     reasoning_block(json, said);
                 }
                 if !reply.answer.text.is_empty() {
-                    text_block(json, reply.answer.text);
+                    text_block(json, &reply.answer.text);
                 }
             }
             for call in answered {
                 json.typed("tool_use", |json| {
                     json.text("id", &call.id);
-                    json.text("name", call.name);
+                    json.text("name", &call.name);
                     json.key("input").raw(call.arguments_object());
                 });
             }
@@ -113,7 +113,7 @@ fn accepted_blocks<'a>(prompt: &Prompt<'a>) -> HashSet<&'a str> {
             let Ok(block) = index.read(json) else { continue };
             let id_under = |key| block.get(key).text().to_owned();
             match block.get("type").as_str().as_deref().unwrap_or_default() {
-                "compaction" => _ = accepted.insert(json),
+                "compaction" | "fallback" => _ = accepted.insert(json),
                 "server_tool_use" | "mcp_tool_use" => _ = waiting.insert(id_under("id"), json),
                 kind if kind.ends_with("_tool_result")
                     && let Some(tool_use) = waiting.remove(&id_under("tool_use_id")) =>
@@ -133,7 +133,7 @@ fn reasoning_block(json: &mut JsonWriter, said: &Said<'_>) {
         _ if let Some(block) = said.kept.block() => json.raw(block),
         (Some(REDACTED), Some(data)) => json.typed(REDACTED, |json| json.text("data", data)),
         (_, Some(signature)) => json.typed("thinking", |json| {
-            json.text("thinking", said.text);
+            json.text("thinking", &said.text);
             json.text("signature", signature);
         }),
         // Anthropic refuses thinking without its signature.

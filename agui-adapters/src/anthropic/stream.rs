@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::error::Error;
 use crate::origin;
-use crate::read::{Held, Pieces, ProviderTool, Reader, Source, required};
+use crate::read::{Held, Pieces, ProviderTool, Reader, Source, Step, required};
 
 pub(super) const REDACTED: &str = "redacted_thinking";
 
@@ -19,6 +19,7 @@ pub(super) struct AnthropicReader {
     /// The uses of Anthropic's own tools that wait for their results, as JSON, by their ids.
     tool_uses: HashMap<String, String>,
     held: Held,
+    message_id: Option<String>,
     model: Option<String>,
     counts: Counts,
 }
@@ -85,12 +86,14 @@ impl AnthropicReader {
             blocks: HashMap::default(),
             tool_uses: HashMap::default(),
             held: Held::default(),
+            message_id: None,
             model: None,
             counts: Counts::default(),
         }
     }
 
     fn read_message(&mut self, message: JsonView<'_>, out: &mut Pieces) -> Result<(), Error> {
+        self.message_id = message.get("id").as_str().map(String::from);
         self.model = message.get("model").as_str().map(String::from);
         for (index, block) in (0..).zip(message.get("content").items()) {
             self.start_block(index, block, out)?;
@@ -135,12 +138,14 @@ impl AnthropicReader {
             }
             REDACTED => {
                 out.push(Piece::EndMessage);
-                out.seal(
-                    self.provider,
-                    &required(block, "data")?,
-                    json!({ origin::KIND: REDACTED }),
-                );
+                self.end_thinking(REDACTED, &required(block, "data")?, out);
+                return Ok(());
+            }
+            // The model has declined, and another takes over. The calls of the first must not run.
+            "fallback" => {
                 out.push(Piece::EndMessage);
+                out.add(Step::Abandon);
+                out.keep_block(self.provider, block.text());
                 return Ok(());
             }
             "server_tool_use" | "mcp_tool_use" => Block::ToolUse {
@@ -196,10 +201,7 @@ impl AnthropicReader {
     fn stop_block(&mut self, index: u64, out: &mut Pieces) {
         match self.blocks.remove(&index) {
             Some(Block::EmptyCall) => out.push(CallPiece::new("{}").index(index).whole()),
-            Some(Block::Thinking { signature }) => {
-                out.seal(self.provider, &signature, json!({ origin::KIND: "thinking" }));
-                out.push(Piece::EndMessage);
-            }
+            Some(Block::Thinking { signature }) => self.end_thinking("thinking", &signature, out),
             Some(Block::ToolUse { members, input }) => {
                 let input = if input.trim_ascii().is_empty() { "{}" } else { input.as_str() };
                 let json = format!(r#"{{"input":{input}{members}}}"#);
@@ -216,6 +218,15 @@ impl AnthropicReader {
             }
             None => {}
         }
+    }
+
+    fn end_thinking(&self, kind: &str, sealed: &str, out: &mut Pieces) {
+        out.seal(
+            self.provider,
+            sealed,
+            json!({ origin::KIND: kind, origin::RESPONSE: self.message_id }),
+        );
+        out.push(Piece::EndMessage);
     }
 
     fn read_tool_result(

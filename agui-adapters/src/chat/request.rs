@@ -140,12 +140,12 @@ fn assistant_message(
     entries: &[Entry<'_>],
     last: &Reply<'_>,
 ) {
-    let text = join(entries.iter().filter_map(Entry::reply).map(|reply| reply.answer.text));
-    // That is left of a reply that had only the blocks of another API of this provider.
+    let text = join(entries.iter().filter_map(Entry::reply).map(|reply| &*reply.answer.text));
+    // A reply may have only a block of another API of this provider, such as a Responses summary.
     if text.is_empty() && last.calls.is_empty() {
         return;
     }
-    let reasoning = || join(last.reasoning.iter().map(|said| said.text));
+    let reasoning = || join(last.reasoning.iter().map(|said| &*said.text));
     json.object(|json| {
         json.text("role", "assistant");
         json.text("content", &text);
@@ -176,7 +176,7 @@ fn tool_call(json: &mut JsonWriter, call: &Exchange<'_>, signature: Option<&str>
     json.typed(kind, |json| {
         json.text("id", &call.id);
         json.key(kind).object(|json| {
-            json.text("name", call.name);
+            json.text("name", &call.name);
             json.text(arguments_key, &call.arguments);
         });
         if let Some(signature) = signature {
@@ -190,9 +190,9 @@ fn tool_call(json: &mut JsonWriter, call: &Exchange<'_>, signature: Option<&str>
 /// A detail is sealed on whatever was written last when it came, which may be the text or a call.
 fn reasoning_details(json: &mut JsonWriter, reply: &Reply<'_>) {
     let unsealed = reply.reasoning.iter().find(|said| said.kept.sealed().is_none());
-    let unsealed = unsealed.map_or("", |said| said.text);
+    let unsealed = unsealed.map_or("", |said| &*said.text);
     let mut details: Vec<(Kept<'_>, &str)> = Vec::new();
-    details.extend(reply.reasoning.iter().map(|said| (said.kept, said.text)));
+    details.extend(reply.reasoning.iter().map(|said| (said.kept, &*said.text)));
     details.push((reply.answer.kept, unsealed));
     details.extend(reply.calls.iter().map(|call| (call.kept, unsealed)));
     details.retain(|(kept, _)| kept.sealed().is_some());

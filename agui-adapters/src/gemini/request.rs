@@ -70,7 +70,7 @@ fn contents(prompt: &Prompt<'_>, json: &mut JsonWriter, turn: &[Entry<'_>]) {
             }
             if !reply.answer.text.is_empty() {
                 json.object(|json| {
-                    json.text("text", reply.answer.text);
+                    json.text("text", &reply.answer.text);
                     json.text_if_any("thoughtSignature", reply.answer.kept.sealed());
                 });
             }
@@ -79,7 +79,7 @@ fn contents(prompt: &Prompt<'_>, json: &mut JsonWriter, turn: &[Entry<'_>]) {
             json.object(|json| {
                 json.key("functionCall").object(|json| {
                     json.text("id", &call.id);
-                    json.text("name", call.name);
+                    json.text("name", &call.name);
                     json.key("args").raw(call.arguments_object());
                 });
                 json.text_if_any(
@@ -111,7 +111,7 @@ pub(crate) fn signature_of<'a>(
 
 fn response(json: &mut JsonWriter, call: &Exchange<'_>) {
     json.text("id", &call.id);
-    json.text("name", call.name);
+    json.text("name", &call.name);
     let key = if call.is_error { "error" } else { "output" };
     json.key("response").object(|json| json.text(key, &call.result_text()));
 }
@@ -130,7 +130,7 @@ fn reasoning_part(json: &mut JsonWriter, said: &Said<'_>) {
         });
     } else if let Some(signature) = said.kept.sealed() {
         json.object(|json| {
-            json.text("text", said.text);
+            json.text("text", &said.text);
             if !said.text.is_empty() {
                 json.key("thought").raw("true");
             }

@@ -19,7 +19,7 @@ pub(super) fn visibility(line: JsonView<'_>) -> Visibility {
     if is_switched_off(line, "emit-messages")
         || !metadata.get("lc_internal_call").is_null()
         || metadata.get("lc_source").text() == r#""summarization""#
-        || has_tag(line, |tag| tag == "langsmith:hidden")
+        || has_hidden_tag(line)
     {
         Visibility::Internal
     } else if has_tag(line, |tag| matches!(tag, "nostream" | "langsmith:nostream")) {
@@ -29,8 +29,30 @@ pub(super) fn visibility(line: JsonView<'_>) -> Visibility {
     }
 }
 
+/// What the author of a graph node wants shown of the messages that it returns.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Marks {
+    pub shows_text: bool,
+    pub shows_calls: bool,
+}
+
+impl Marks {
+    pub fn of(line: JsonView<'_>) -> Self {
+        let shows_text = visibility(line) == Visibility::Shown;
+        Self { shows_text, shows_calls: shows_text && !hides_calls(line) }
+    }
+}
+
+pub(super) fn hides_calls(line: JsonView<'_>) -> bool {
+    is_switched_off(line, "emit-tool-calls")
+}
+
+pub(super) fn has_hidden_tag(line: JsonView<'_>) -> bool {
+    has_tag(line, |tag| tag == "langsmith:hidden")
+}
+
 /// A switch of the AG-UI integration, or CopilotKit's of the same name, in the metadata.
-pub(super) fn is_switched_off(line: JsonView<'_>, switch: &str) -> bool {
+fn is_switched_off(line: JsonView<'_>, switch: &str) -> bool {
     line.get("metadata").members().any(|(key, value)| {
         key.strip_prefix("copilotkit:").unwrap_or(key) == switch && value.text() == "false"
     })

@@ -10,7 +10,7 @@ use agui_core::outcome::Interrupt;
 use agui_core::{Event, JsonView};
 use foldhash::HashMap;
 
-use self::line::{Visibility, has_tag, innermost, visibility};
+use self::line::{Marks, Visibility, has_hidden_tag, has_tag, innermost};
 use self::model::Model;
 use self::replies::Replies;
 use self::tools::Tools;
@@ -28,7 +28,7 @@ pub(crate) struct LangChain {
     /// The name of each graph node that is running, by its run's id.
     nodes: HashMap<String, String>,
     /// By its name, each node that has started.
-    visibilities: HashMap<String, Visibility>,
+    marks: HashMap<String, Marks>,
     interrupts: Vec<Interrupt>,
     held: Held,
 }
@@ -41,7 +41,9 @@ impl Reader for LangChain {
         let (kind, phase) = match event.strip_prefix("on_").and_then(|event| event.rsplit_once('_'))
         {
             Some(("custom", "event")) => {
-                out.send(Event::custom(required(line, "name")?, data.to_json()));
+                if !has_hidden_tag(line) {
+                    out.send(Event::custom(required(line, "name")?, data.to_json()));
+                }
                 return Ok(());
             }
             Some(known @ (_, "start" | "stream" | "end" | "error")) => known,
@@ -103,7 +105,7 @@ impl LangChain {
         if !self.models.contains_key(id) {
             self.tools.settle(out)?;
             let model = Model::start(line, out)?;
-            if model.visibility != Visibility::Internal {
+            if model.visibility == Visibility::Shown {
                 // The run ends as its last answers do, which may be a fallback's.
                 out.add(Step::ForgetStops);
             }
@@ -134,8 +136,8 @@ impl LangChain {
             return Ok(());
         }
         let name = self.held.add(&required(line, "name")?)?.to_owned();
-        self.visibilities.insert(name.clone(), visibility(line));
-        if !has_tag(line, |tag| tag == "langsmith:hidden") {
+        self.marks.insert(name.clone(), Marks::of(line));
+        if !has_hidden_tag(line) {
             out.send(Event::step_started(&name));
             self.nodes.insert(self.held.add(id)?.into(), name);
         }
@@ -147,7 +149,7 @@ impl LangChain {
         // A node that streams its input has it only here.
         self.learn_input(line);
         let output = line.get("data").get("output");
-        self.replies.show_new(output, visibility(line), &mut self.tools, out)?;
+        self.replies.show_new(output, Marks::of(line), &mut self.tools, out)?;
         self.tools.find_results(output, out);
         out.send(Event::step_finished(name));
         Ok(())
@@ -162,8 +164,8 @@ impl LangChain {
     /// What the graph itself yields. It has the update of a node that returned a `Command`.
     fn read_update(&mut self, update: JsonView<'_>, out: &mut Pieces) -> Result<(), Error> {
         for (node, returned) in update.items().last().unwrap_or(update).members() {
-            if let Some(&visibility) = self.visibilities.get(node) {
-                self.replies.show_new(returned, visibility, &mut self.tools, out)?;
+            if let Some(&marks) = self.marks.get(node) {
+                self.replies.show_new(returned, marks, &mut self.tools, out)?;
             }
         }
         self.read_results(update, out)

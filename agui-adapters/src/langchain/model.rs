@@ -3,7 +3,7 @@
 use agui_core::outcome::TokenUsage;
 use agui_core::{CallPiece, JsonView, Piece, StopReason};
 
-use super::line::{Visibility, innermost, is_switched_off, visibility};
+use super::line::{Marks, Visibility, hides_calls, innermost, visibility};
 use super::tools::Tools;
 use crate::error::Error;
 use crate::read::{LaneId, Pieces, Step, blocks, to_index};
@@ -17,7 +17,7 @@ pub(super) struct Model {
     name: Option<String>,
     /// What its chunks have had, which its output repeats.
     has_content: bool,
-    pub has_usage: bool,
+    has_usage: bool,
     calls: Vec<Call>,
 }
 
@@ -31,16 +31,12 @@ struct Call {
 
 impl Model {
     /// `line` is any of its events.
-    pub fn new(
-        line: JsonView<'_>,
-        visibility: Visibility,
-        out: &mut Pieces,
-    ) -> Result<Self, Error> {
+    pub fn start(line: JsonView<'_>, out: &mut Pieces) -> Result<Self, Error> {
         let metadata = line.get("metadata");
         Ok(Self {
             lane: out.open_lane()?,
-            visibility,
-            shows_calls: !is_switched_off(line, "emit-tool-calls"),
+            visibility: visibility(line),
+            shows_calls: !hides_calls(line),
             provider: metadata.get("ls_provider").as_str().map(String::from),
             name: metadata.get("ls_model_name").as_str().map(String::from),
             has_content: false,
@@ -49,8 +45,12 @@ impl Model {
         })
     }
 
-    pub fn start(line: JsonView<'_>, out: &mut Pieces) -> Result<Self, Error> {
-        Self::new(line, visibility(line), out)
+    /// Stands in for the author of a message that a node returns. If that is a model, its usage
+    /// has been counted.
+    pub fn stand_in(marks: Marks, out: &mut Pieces) -> Result<Self, Error> {
+        let Marks { shows_text, shows_calls } = marks;
+        let plain = Self::start(JsonView::default(), out)?;
+        Ok(Self { shows_calls, has_content: !shows_text, has_usage: true, ..plain })
     }
 
     pub fn stream(
@@ -80,7 +80,7 @@ impl Model {
                 self.write_piece(piece, tools, out);
             }
         }
-        read_stop(message, out);
+        read_stop(message.get("response_metadata"), out);
         Ok(())
     }
 
@@ -101,7 +101,7 @@ impl Model {
                 self.write_content(message, out)?;
             }
             self.write_whole_calls(message, tools, out);
-            read_stop(message, out);
+            read_stop(message.get("response_metadata"), out);
         }
         let parsed = message.get("tool_calls");
         if !is_shown || !self.shows_calls {
@@ -233,8 +233,7 @@ impl Model {
 }
 
 /// Each integration keeps the reason under its provider's own name.
-fn read_stop(message: JsonView<'_>, out: &mut Pieces) {
-    let metadata = message.get("response_metadata");
+pub(super) fn read_stop(metadata: JsonView<'_>, out: &mut Pieces) {
     for (key, value) in metadata.members() {
         match key {
             "finish_reason" | "finishReason" | "stop_reason" | "stopReason" | "done_reason" => {

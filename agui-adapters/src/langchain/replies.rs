@@ -4,28 +4,36 @@
 use std::hash::BuildHasher;
 
 use agui_core::{JsonIndex, JsonView};
-use foldhash::HashSet;
 use foldhash::fast::FixedState;
+use foldhash::{HashMap, HashSet};
 
-use super::line::{Role, Visibility, latest_messages, role_of};
-use super::model::Model;
+use super::line::{Marks, Role, Visibility, latest_messages, role_of};
+use super::model::{Model, read_stop};
 use super::tools::Tools;
 use crate::error::Error;
-use crate::read::Pieces;
+use crate::read::{Pieces, Step};
 
 /// It knows messages by hashes: of their ids, and of their texts, since a node may copy one.
 #[derive(Debug, Default)]
 pub(super) struct Replies {
     /// Those that have been shown, that the graph started with, or that must never show.
     known: HashSet<u64>,
-    /// The texts of models that were not streamed.
-    not_streamed: HashSet<u64>,
-    /// The JSON of the last such message that has reached the graph's messages unchanged. It may be
-    /// a router's note, or the answer, in which middleware found nothing to redact. So it shows
-    /// only if the run ends with no other answer.
-    withheld: Option<String>,
+    /// The outputs of models that were not streamed, each with the JSON that says why it stopped.
+    not_streamed: HashMap<u64, String>,
+    withheld: Option<Withheld>,
     has_answer: bool,
 }
+
+/// The last message that was not streamed, and has reached the graph's messages unchanged. Its text may
+/// be a router's note, or yet be redacted, or be the answer, in which middleware found nothing to
+/// redact. So it shows only if the run ends with no other answer. Its calls cannot wait for that.
+#[derive(Debug)]
+struct Withheld {
+    id: Option<u64>,
+    json: String,
+}
+
+const TEXT_ALONE: Marks = Marks { shows_text: true, shows_calls: false };
 
 impl Replies {
     /// Takes note of a state that a node starts from.
@@ -37,9 +45,10 @@ impl Replies {
 
     pub fn learn_output(&mut self, message: JsonView<'_>, visibility: Visibility) {
         if visibility == Visibility::NotStreamed {
-            return self.not_streamed.extend(text_hash(message));
+            let stop = message.get("response_metadata").text();
+            return self.not_streamed.extend(hashes(message).map(|hash| (hash, stop.into())));
         }
-        self.known.extend(id_hash(message).into_iter().chain(text_hash(message)));
+        self.known.extend(hashes(message));
         if visibility == Visibility::Shown {
             self.has_answer = message.get("tool_calls").is_empty();
         }
@@ -49,23 +58,33 @@ impl Replies {
     pub fn show_new(
         &mut self,
         update: JsonView<'_>,
-        visibility: Visibility,
+        marks: Marks,
         tools: &mut Tools,
         out: &mut Pieces,
     ) -> Result<(), Error> {
         for message in latest_messages(update).filter(|message| role_of(*message) == Role::Ai) {
-            let calls = message.get("tool_calls");
-            let text = text_hash(message);
+            let (id, calls) = (id_hash(message), message.get("tool_calls"));
+            let is_unchanged = text_hash(message).is_some_and(|text| {
+                self.not_streamed.contains_key(&text) && !self.known.contains(&text)
+            });
             let is_known =
-                id_hash(message).into_iter().chain(text).any(|hash| self.known.contains(&hash));
-            let is_withheld =
-                calls.is_empty() && text.is_some_and(|text| self.not_streamed.contains(&text));
-            if is_withheld && !self.known.contains(&text.unwrap_or_default()) {
-                self.withheld = Some(message.text().into());
-            } else if is_known || tools.knows_any(calls) {
+                hashes(message).any(|hash| self.known.contains(&hash)) || tools.knows_any(calls);
+            if is_unchanged {
+                self.withheld = Some(Withheld { id, json: message.text().into() });
+                if !is_known && !calls.is_empty() {
+                    self.known.extend(id);
+                    self.has_answer = false;
+                    self.show(message, Marks { shows_text: false, ..marks }, tools, out)?;
+                }
                 continue;
-            } else if visibility == Visibility::Shown {
-                self.show(message, tools, out)?;
+            }
+            let replaced = self.withheld.take_if(|withheld| id.is_some() && withheld.id == id);
+            if is_known && replaced.is_none() {
+                continue;
+            }
+            if marks.shows_text {
+                self.learn_output(message, Visibility::Shown);
+                self.show(message, if is_known { TEXT_ALONE } else { marks }, tools, out)?;
             } else {
                 self.learn_output(message, Visibility::Internal);
                 tools.hide(calls);
@@ -76,23 +95,32 @@ impl Replies {
 
     pub fn finish(&mut self, tools: &mut Tools, out: &mut Pieces) -> Result<(), Error> {
         match self.withheld.take().filter(|_| !self.has_answer) {
-            Some(json) => self.show(JsonIndex::default().read(&json)?, tools, out),
+            Some(withheld) => {
+                self.show(JsonIndex::default().read(&withheld.json)?, TEXT_ALONE, tools, out)
+            }
             None => Ok(()),
         }
     }
 
     fn show(
-        &mut self,
+        &self,
         message: JsonView<'_>,
+        marks: Marks,
         tools: &mut Tools,
         out: &mut Pieces,
     ) -> Result<(), Error> {
-        self.learn_output(message, Visibility::Shown);
-        let mut model = Model::new(JsonView::default(), Visibility::Shown, out)?;
-        // If a model wrote it, its usage has been counted.
-        model.has_usage = true;
+        let model = Model::stand_in(marks, out)?;
+        // A copy ends as its original did, although it may not say so.
+        if let Some(stop) = hashes(message).find_map(|hash| self.not_streamed.get(&hash)) {
+            out.add(Step::ForgetStops);
+            read_stop(JsonIndex::default().read(stop).unwrap_or_default(), out);
+        }
         model.end(message, tools, out)
     }
+}
+
+fn hashes(message: JsonView<'_>) -> impl Iterator<Item = u64> {
+    id_hash(message).into_iter().chain(text_hash(message))
 }
 
 fn id_hash(message: JsonView<'_>) -> Option<u64> {

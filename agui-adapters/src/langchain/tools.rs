@@ -6,7 +6,7 @@
 use agui_core::{CallPiece, Json, JsonView, Piece};
 use foldhash::{HashMap, HashSet};
 
-use super::line::{Role, Visibility, latest_messages, role_of, unwrapped, visibility};
+use super::line::{Marks, Role, latest_messages, role_of, unwrapped};
 use crate::error::Error;
 use crate::read::{Pieces, Step, required, text_of};
 
@@ -53,7 +53,9 @@ impl Tools {
     }
 
     pub fn hide(&mut self, calls: JsonView<'_>) {
-        self.hidden.extend(ids_of(calls));
+        // A call that has been sent needs its result, whichever copy of it is hidden later.
+        let is_sent = |id: &String| self.unanswered.contains(id) || self.resumed.contains(id);
+        self.hidden.extend(ids_of(calls).filter(|id| !is_sent(id)));
     }
 
     /// Whether one of these calls has been sent, in this run or the one before.
@@ -103,7 +105,7 @@ impl Tools {
         let call = position.map(|position| waiting.remove(position).0);
         let is_for_hidden_call =
             call.is_none() && named.is_some_and(|id| self.hidden.contains(&*id));
-        let is_shown = visibility(line) == Visibility::Shown && !is_for_hidden_call;
+        let is_shown = Marks::of(line).shows_calls && !is_for_hidden_call;
         let input = if input.is_null() { "{}".into() } else { input.valid_text().into() };
         self.running.insert(run_id.into(), ToolRun { name, input, call, is_shown });
         Ok(())
@@ -116,8 +118,7 @@ impl Tools {
             return;
         }
         let run = self.running.remove(run_id);
-        let is_shown =
-            visibility(line) == Visibility::Shown && run.as_ref().is_none_or(|run| run.is_shown);
+        let is_shown = Marks::of(line).shows_calls && run.as_ref().is_none_or(|run| run.is_shown);
         match (as_result(output), run) {
             (Some((id, content)), _) if is_shown => self.answer(id, text_of(content), out),
             (_, Some(run)) if is_shown => self.unsettled.push((run, text_of(output))),

@@ -68,8 +68,11 @@ impl Lane {
     /// Writes any piece but text.
     #[inline]
     pub fn write(&mut self, run: &mut Producer, piece: Piece) -> Result<(), Violation> {
-        self.release(run)?;
-        self.exact_reasoning.clear();
+        // LangChain may give the usage with every chunk, also in the middle of a `<think>` tag.
+        if !matches!(piece, Piece::Usage(_)) {
+            self.release(run)?;
+            self.exact_reasoning.clear();
+        }
         run.write(&mut self.turn, piece)
     }
 

@@ -124,6 +124,7 @@ impl Writer {
         self.last_message = lane.turn.message_id().cloned();
         let answer = run.end_turn(&mut lane.turn)?;
         self.unanswered.extend(answer.call_ids);
+        // A turn changes its stop for one cause alone: it has arguments for which no name came.
         if answer.stop != lane.verdict.reason() {
             lane.verdict.stop(answer.stop, "tool_call_without_name".into());
         }

@@ -9,7 +9,7 @@ use agui_core::message::{AssistantMessage, ReasoningMessage, ToolCall, ToolMessa
 use agui_core::{JsonIndex, Message, Metadata, RunInput, input};
 use foldhash::HashMap;
 
-use super::ids::Ids;
+use super::ids::{Ids, accepted_name};
 use super::media::Media;
 use super::parts::{PartFilter, is_blank};
 use super::settings::Request;
@@ -30,12 +30,14 @@ pub(crate) fn walk<'a>(
     let results = results_by_call(&input.messages);
     let mut walk = Walk {
         needs,
+        tools: &input.tools,
         filter: PartFilter { provider: needs.name, takes, skipped: Vec::new() },
         ids: Ids::new(needs.call_ids, results.len()),
         results: results.into_iter(),
         index: JsonIndex::default(),
         entries: Vec::with_capacity(input.messages.len()),
         reasoning: Vec::new(),
+        unanswered_reply: None,
     };
     // Some chat templates allow only one system message, and only at the start.
     let mut instructions = vec![Cow::from(&request.instructions)];
@@ -45,9 +47,11 @@ pub(crate) fn walk<'a>(
             Message::User(user) => {
                 let parts = walk.filter.parts(&user.id, &user.content);
                 walk.add_user(parts);
+                walk.unanswered_reply = None;
             }
             Message::Reasoning(reasoning) => walk.add_reasoning(reasoning),
             Message::Assistant(assistant) => walk.add_assistant(assistant),
+            Message::Tool(_) => walk.unanswered_reply = None,
             _ => {}
         }
     }
@@ -92,6 +96,7 @@ fn tool(tool: &input::Tool) -> Tool<'_> {
 
 struct Walk<'a, 'p> {
     needs: &'p Needs,
+    tools: &'a [input::Tool],
     filter: PartFilter<'p>,
     ids: Ids<'a>,
     results: std::vec::IntoIter<Option<&'a ToolMessage>>,
@@ -99,6 +104,9 @@ struct Walk<'a, 'p> {
     entries: Vec<Entry<'a>>,
     /// It waits for the assistant's message that it led to.
     reasoning: Vec<Said<'a>>,
+    /// The position of the last reply, if it has calls and none of their results has come yet.
+    /// What the assistant says before then is still part of it.
+    unanswered_reply: Option<usize>,
 }
 
 impl<'a> Walk<'a, '_> {
@@ -112,12 +120,18 @@ impl<'a> Walk<'a, '_> {
     fn add_reasoning(&mut self, message: &'a ReasoningMessage) {
         let kept = self.kept(&message.encrypted_value, &message.metadata);
         let text = kept.detail(origin::EXACT_TEXT).unwrap_or(&message.content);
+        // Signed thinking of two responses may not go back as one, so a failed try's is left out.
+        let earlier =
+            self.reasoning.iter().rev().find_map(|said| said.kept.detail(origin::RESPONSE));
+        if earlier.zip(kept.detail(origin::RESPONSE)).is_some_and(|(earlier, own)| earlier != own) {
+            self.drop_reasoning();
+        }
         // Reasoning that more reasoning follows, with nothing between, was stopped and tried again.
         if !text.is_empty() {
             self.reasoning.pop_if(|earlier| earlier.kept.sealed.is_none());
         }
         if !text.is_empty() || kept.sealed.is_some() {
-            self.reasoning.push(Said { text, kept });
+            self.reasoning.push(Said { text: text.into(), kept });
         }
     }
 
@@ -148,10 +162,26 @@ impl<'a> Walk<'a, '_> {
                 }
             }
         }
-        let answer = Said { text, kept: self.kept(&message.encrypted_value, &message.metadata) };
+        let kept = self.kept(&message.encrypted_value, &message.metadata);
+        self.add_reply(Said { text: text.into(), kept }, calls);
+        self.add_user(media);
+    }
+
+    fn add_reply(&mut self, answer: Said<'a>, calls: Vec<Exchange<'a>>) {
+        // Reasoning must keep its place between the calls, so it starts a reply of its own.
+        if let Some(position) = self.unanswered_reply.filter(|_| self.reasoning.is_empty())
+            && let Entry::Reply(reply) = &mut self.entries[position]
+        {
+            if reply.answer.text.is_empty() {
+                reply.answer = answer;
+            } else if !answer.text.is_empty() {
+                reply.answer.text.to_mut().extend(["\n\n", &answer.text]);
+            }
+            return reply.calls.extend(calls);
+        }
+        self.unanswered_reply = (!calls.is_empty()).then_some(self.entries.len());
         let reasoning = std::mem::take(&mut self.reasoning);
         self.entries.push(Entry::Reply(Reply { reasoning, answer, calls }));
-        self.add_user(media);
     }
 
     fn exchange(&mut self, call: &'a ToolCall, result: &'a ToolMessage) -> Exchange<'a> {
@@ -171,7 +201,7 @@ impl<'a> Walk<'a, '_> {
         }
         Exchange {
             id: self.ids.accepted(&call.id),
-            name: &call.function.name,
+            name: accepted_name(&call.function.name, self.tools),
             arguments,
             kept,
             result: parts,

@@ -1,7 +1,8 @@
-//! Ids for calls that a provider accepts, whoever made the calls.
+//! Ids and names for calls that a provider accepts, whoever made the calls.
 
 use std::borrow::Cow;
 
+use agui_core::input::Tool;
 use foldhash::HashSet;
 
 /// The ids that a provider accepts for a call. Any other is replaced, and so is one that is used twice.
@@ -18,6 +19,21 @@ pub enum CallIds {
     NineCharacters,
 }
 
+fn is_word_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"_-".contains(&byte)
+}
+
+/// `given`, unless it is like `clock<|channel|>`, for which OpenAI would refuse the whole history.
+pub(super) fn accepted_name<'a>(given: &'a str, tools: &[Tool]) -> Cow<'a, str> {
+    const MAX_LEN: usize = 64;
+    let is_word = given.len() <= MAX_LEN && given.bytes().all(is_word_byte);
+    if is_word || tools.iter().any(|tool| tool.name == given) {
+        return given.into();
+    }
+    let bytes = given.bytes().take(MAX_LEN);
+    bytes.map(|byte| if is_word_byte(byte) { char::from(byte) } else { '_' }).collect()
+}
+
 pub(super) struct Ids<'a> {
     rule: CallIds,
     used: HashSet<Cow<'a, str>>,
@@ -31,7 +47,6 @@ impl<'a> Ids<'a> {
 
     /// An id depends only on those before it, so a longer history keeps the provider's cache.
     pub fn accepted(&mut self, given: &'a str) -> Cow<'a, str> {
-        let is_word_byte = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
         let fits = match self.rule {
             CallIds::Any => true,
             CallIds::UpTo(length) => given.len() <= length,

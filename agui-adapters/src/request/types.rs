@@ -82,7 +82,7 @@ pub struct Reply<'a> {
 #[non_exhaustive]
 pub struct Said<'a> {
     /// The text.
-    pub text: &'a str,
+    pub text: Cow<'a, str>,
     /// What the provider wants back with it.
     pub kept: Kept<'a>,
 }
@@ -93,8 +93,8 @@ pub struct Said<'a> {
 pub struct Exchange<'a> {
     /// An id that the provider accepts, and that no other call has.
     pub id: Cow<'a, str>,
-    /// The tool.
-    pub name: &'a str,
+    /// The tool. If the model made up a name that providers refuse, this is one that they accept.
+    pub name: Cow<'a, str>,
     /// A JSON object, which is `{}` for a call that was cut off. A custom tool's are its text.
     pub arguments: Cow<'a, str>,
     /// What the provider wants back with the call.

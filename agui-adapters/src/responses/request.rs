@@ -66,7 +66,7 @@ fn reply_items(json: &mut JsonWriter, reply: &Reply<'_>) {
     if !reply.answer.text.is_empty() {
         json.typed("message", |json| {
             json.text("role", "assistant");
-            json.text("content", reply.answer.text);
+            json.text("content", &reply.answer.text);
             json.text_if_any("phase", reply.answer.kept.detail("phase"));
         });
     }
@@ -79,7 +79,7 @@ fn reply_items(json: &mut JsonWriter, reply: &Reply<'_>) {
         };
         json.typed(kind, |json| {
             json.text("call_id", &call.id);
-            json.text("name", call.name);
+            json.text("name", &call.name);
             json.text(key, &call.arguments);
             json.text_if_any("namespace", call.kept.detail("namespace"));
         });
@@ -99,7 +99,7 @@ fn reasoning_item(json: &mut JsonWriter, said: &Said<'_>) {
     }
     let (Some(REASONING), Some(sealed)) = (said.kept.kind(), said.kept.sealed()) else { return };
     json.typed(REASONING, |json| {
-        let summary = Some(said.text).filter(|text| !text.is_empty());
+        let summary = Some(&*said.text).filter(|text| !text.is_empty());
         json.key("summary").list(summary, |json, text| {
             json.typed("summary_text", |json| json.text("text", text));
         });

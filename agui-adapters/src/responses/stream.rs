@@ -275,6 +275,10 @@ fn end_call(provider: &str, place: u64, item: JsonView<'_>, out: &mut Pieces) {
     // A gateway may leave the arguments out here, and then the deltas count.
     piece.is_whole = !arguments.is_empty();
     out.call(piece, arguments);
+    // A gateway may call the response completed although this item is not.
+    if item.get("status").text() == r#""incomplete""# {
+        out.stop_for(StopReason::Length, "incomplete");
+    }
     let namespace = item.get("namespace").as_str();
     if kind.is_some() || namespace.is_some() {
         out.remember(provider, json!({ origin::KIND: kind, "namespace": namespace }));

@@ -148,3 +148,34 @@ fn a_message_that_is_not_streamed_is_read_alike() {
         ["reasoning: Hm", "assistant: Hi", "f({'n':1})"]
     );
 }
+
+fn thinking(index: u64, text: &str) -> Vec<String> {
+    block(index, &format!("'type':'thinking','thinking':'{text}','signature':'signed'"), &[])
+}
+
+#[test]
+fn the_call_of_a_model_that_declined_is_not_run_and_the_fallback_block_goes_back() {
+    let call = |index, id| {
+        block(index, &format!("'type':'tool_use','id':'{id}','name':'{id}','input':{{}}"), &[])
+    };
+    let fallback = block(2, "'type':'fallback','from':{'model':'a'},'to':{'model':'b'}", &[]);
+    let blocks =
+        [thinking(0, "A"), call(1, "first"), fallback, thinking(3, "B"), call(4, "second")];
+    let run = adapt(Messages, &message(&blocks, "tool_use"));
+    assert_eq!(run.pending(), ["second({})"]);
+    let reply = &request(&Anthropic::new(), run.next_history())["messages"][3]["content"];
+    assert_eq!([0, 1, 2].map(|place| &reply[place]["type"]), ["fallback", "thinking", "tool_use"]);
+}
+
+#[test]
+fn the_thinking_of_a_failed_try_does_not_go_back() {
+    let mut history = vec![Message::user("u", "Q")];
+    let text = block(1, "'type':'text','text':'Answer'", &[]);
+    for (id, blocks) in [("one", vec![thinking(0, "A")]), ("two", vec![thinking(0, "B"), text])] {
+        let mut events = message(&blocks, "end_turn");
+        events[0] = events[0].replace("'model'", &format!("'id':'{id}','model'"));
+        history.extend(adapt(Messages, &events).messages);
+    }
+    let reply = &request(&Anthropic::new(), history)["messages"][1]["content"];
+    assert_eq!([&reply[0]["thinking"], &reply[1]["text"]], ["B", "Answer"]);
+}

@@ -220,3 +220,58 @@ fn each_of_two_models_has_its_own_stop() {
     assert_eq!(run.pending(), ["b([])"]);
     assert_eq!(run.last()["metadata"]["finishReason"], "length");
 }
+
+#[test]
+fn text_that_was_not_streamed_waits_for_its_redaction_and_its_call_does_not() {
+    let message = |text| {
+        format!(
+            "{{'type':'ai','id':'1','content':'{text}','tool_calls':[{{'id':'a','name':'mail','args':{{}}}}]}}"
+        )
+    };
+    let (raw, redacted) = (message("To a@example.com"), message("To [EMAIL]"));
+    let [start, end] = node("", &raw);
+    let first = [start, model_end("nostream", &raw), end];
+    let run = adapt(LangChain, &graph(&[&first[..], &node(&raw, &redacted)].concat()));
+    assert_eq!(run.transcript, ["mail({})", "assistant: To [EMAIL]"]);
+    assert_eq!(run.pending(), ["mail({})"]);
+    assert_eq!(
+        adapt(LangChain, &graph(&first)).transcript,
+        ["mail({})", "assistant: To a@example.com"]
+    );
+}
+
+#[test]
+fn a_model_that_is_not_streamed_hides_no_bad_stop() {
+    let cut = "{'type':'ai','id':'1','content':'Half 555','response_metadata':{'finish_reason':'length'}}";
+    let title = model_end("nostream", "{'type':'ai','id':'2','content':'Title'}");
+    let [start, end] = node("", "{'type':'ai','id':'1','content':'Half [PHONE]'}");
+    for inside in [&[model_end("model", cut), title][..], &[start, model_end("nostream", cut), end]]
+    {
+        assert_eq!(adapt(LangChain, &graph(inside)).last()["metadata"]["finishReason"], "length");
+    }
+}
+
+#[test]
+fn the_marks_of_tools_nodes_and_custom_events_count_too() {
+    let asked = "{'type':'ai','content':'Text','tool_calls':[{'id':'a','name':'f','args':{}}]}";
+    let tool = [line("tool_start", "f", "'input':{}"), line("tool_end", "f", "'output':'Secret'")];
+    let mark = |line: &String| line.replacen('{', "{'metadata':{'emit-tool-calls':false},", 1);
+    let mut inside = Vec::from_iter(tool.iter().chain(&node("", asked)).map(mark));
+    inside.push(line("custom_event", "langsmith:hidden", ""));
+    let run = adapt(LangChain, &graph(&inside));
+    assert_eq!(run.transcript, ["assistant: Text"]);
+    assert!(run.all("CUSTOM", "name").is_empty());
+}
+
+#[test]
+fn usage_in_every_chunk_does_not_break_a_think_tag() {
+    let with_usage = |text| {
+        chunk("model", &format!("'content':'{text}','usage_metadata':{{'output_tokens':1}}"))
+    };
+    let mut inside = Vec::from([r"\n", "<think>", "Secret", "</", "think>", "Hi"].map(with_usage));
+    inside.push(model_end("model", "{}"));
+    assert_eq!(
+        adapt(LangChain, &graph(&inside)).transcript,
+        ["reasoning: Secret", "assistant: Hi"]
+    );
+}

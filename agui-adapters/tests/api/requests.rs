@@ -53,7 +53,7 @@ fn each_result_is_behind_its_call_and_a_call_without_one_is_left_out() {
     let messages = history(json!([
         says("user", "Q"),
         asks("a", r#"{"cut":"#),
-        says("assistant", "Meanwhile"),
+        says("user", "Meanwhile"),
         result("a", "first"),
         asks("stopped", "{}"),
         result("unknown", "stray"),
@@ -68,7 +68,7 @@ fn each_result_is_behind_its_call_and_a_call_without_one_is_left_out() {
         says("user", "Q"),
         asked("a", "{}"),
         { "role": "tool", "tool_call_id": "a", "content": "first" },
-        says("assistant", "Meanwhile"),
+        says("user", "Meanwhile"),
         asked("c00000001", r#"{"n":1}"#),
         { "role": "tool", "tool_call_id": "c00000001", "content": "second" },
     ]);
@@ -276,4 +276,29 @@ fn a_block_that_a_client_has_changed_cannot_break_out_of_its_place() {
             assert!(!body.to_string().contains("forged"), "{body}");
         }
     }
+}
+
+#[test]
+fn all_that_the_model_says_before_a_result_is_one_message() {
+    let mut first = asks("a", "{}");
+    first["content"] = "One.".into();
+    let messages = json!([
+        says("user", "Q"),
+        first,
+        says("assistant", "Two."),
+        asks("b", "{}"),
+        result("a", "1"),
+        result("b", "2")
+    ]);
+    let body = request(&ChatCompletions::OPENAI, history(messages));
+    assert_eq!(roles(&body), ["user", "assistant", "tool", "tool"]);
+    assert_eq!(body["messages"][1]["content"], "One.\n\nTwo.");
+}
+
+#[test]
+fn a_name_that_the_model_made_up_goes_back_as_one_that_is_accepted() {
+    let mut asked = asks("a", "{}");
+    asked["toolCalls"][0]["function"]["name"] = "clock<|channel|>".into();
+    let body = request(&ChatCompletions::OPENAI, history(json!([asked, result("a", "Error")])));
+    assert_eq!(body["messages"][0]["tool_calls"][0]["function"]["name"], "clock__channel__");
 }

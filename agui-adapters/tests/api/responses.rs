@@ -114,3 +114,12 @@ fn items_without_a_place_are_told_apart_by_their_ids() {
     );
     assert_eq!(run.pending(), ["f([1])", "g([2])"]);
 }
+
+#[test]
+fn an_incomplete_call_is_not_run_although_the_response_is_completed() {
+    let call =
+        "'type':'function_call','call_id':'a','name':'f','arguments':'','status':'incomplete'";
+    let run = adapt(Responses, &[item("done", 0, call), COMPLETED.into()]);
+    assert!(run.pending().is_empty());
+    assert_eq!(run.last()["metadata"]["finishReason"], "length");
+}

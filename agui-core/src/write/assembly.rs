@@ -99,12 +99,14 @@ impl Assembly {
             };
         }
         if known.name != name {
-            // Gateways in front of Gemini give every call the index 0, and often no id.
+            // `get_` and then `weather` is one name. `clock` and then `weather` under one index are two
+            // calls, since gateways in front of Gemini give every call the index 0, and often no id.
             return match longer_name(known, piece, name).filter(|_| !is_elsewhere) {
                 Some(name) => Route::Renames(position, name),
                 None => Route::Starts(None),
             };
         }
+        // The same name at the same address: some servers repeat the header with every piece.
         if is_addressed && !is_elsewhere {
             return if known.is_closed() {
                 Route::Starts(Some(Relation::MayRepeat(position)))
@@ -112,6 +114,7 @@ impl Assembly {
                 Route::Continues(position)
             };
         }
+        // The address has changed, but `"Rome"}` after `{"city":` can only be the rest of that call.
         let arguments = piece.arguments.trim_ascii_start();
         if known.is_half_written() && !arguments.is_empty() && !begins_value(arguments) {
             return Route::Continues(position);

@@ -160,6 +160,15 @@ impl Ledger {
         fault: Fault,
     ) -> Result<(), Violation> {
         self.emit(Item::new(Kind::ToolCall, &id.0).end(owner.clone()))?;
+        self.answer_with_fault(id, owner, fault)
+    }
+
+    pub fn answer_with_fault(
+        &mut self,
+        id: &ToolCallId,
+        owner: &Owner,
+        fault: Fault,
+    ) -> Result<(), Violation> {
         let message_id: MessageId = self.new_id();
         self.emit(attributed(Event::tool_call_result(message_id, id, fault.result()), owner))
     }

@@ -50,6 +50,7 @@ impl Run {
                 .with_limits(self.session.limits)
                 .with_subagent(self.subagent.clone()),
             turn: Turn::new().with_subagent(self.subagent.clone()),
+            is_answered: false,
         }
     }
 }
@@ -70,6 +71,7 @@ pub struct Relay {
     feed: Feed,
     /// It gets no pieces, and only keeps what the feed sends.
     turn: Turn,
+    is_answered: bool,
 }
 
 impl Relay {
@@ -88,6 +90,7 @@ impl Relay {
                 Arrival::Failure(error) => self.feed.fail(error),
             }
             if let Some(answer) = self.write().await? {
+                self.is_answered = true;
                 return Ok(answer);
             }
         }
@@ -97,13 +100,8 @@ impl Relay {
     async fn write(&mut self) -> Result<Option<Answer>, AgentError> {
         let Self { run, feed, turn, .. } = self;
         let write = run.session.write(|state| {
-            let mut finished = match state.producer.within(turn, |run| feed.write_to(run)) {
-                Ok(Some(finished)) => finished,
-                Ok(None) => return Ok(None),
-                Err(error) => {
-                    feed.abandon(&mut state.producer)?;
-                    return Err(error.into());
-                }
+            let Some(mut finished) = state.producer.within(turn, |run| feed.write_to(run))? else {
+                return Ok(None);
             };
             turn.learn_ending(&mut finished);
             let answer = state.producer.end_turn(turn)?;
@@ -131,6 +129,10 @@ impl Drop for Relay {
         // The tokens of an answer that was stopped have been paid for too.
         if let Some(usage) = self.feed.take_usage() {
             self.run.add_usage(usage);
+        }
+        // The agent may go on after an error or a time-out of its own, and must find no call to run.
+        if !self.is_answered {
+            self.run.session.write_last(|state| Ok(self.feed.abandon(&mut state.producer)?));
         }
     }
 }

@@ -29,6 +29,8 @@ use crate::error::AgentError;
 pub struct Turn {
     run: Run,
     turn: agui_core::Turn,
+    /// A stream that it forwards has not come to a good end.
+    is_cut_off: bool,
 }
 
 /// Answers of models, and streams of events.
@@ -36,7 +38,7 @@ impl Run {
     /// Begins one answer of a model. Nothing is sent until it gets a piece.
     pub fn turn(&self) -> Turn {
         let turn = agui_core::Turn::new().with_subagent(self.subagent.clone());
-        Turn { run: self.clone(), turn }
+        Turn { run: self.clone(), turn, is_cut_off: false }
     }
 
     /// [Sends](Self::send) each event of a stream, which may be a whole run. One that starts a run
@@ -45,12 +47,13 @@ impl Run {
         self.try_forward(events.map(Ok::<_, Infallible>)).await
     }
 
-    /// [Forwards](Self::forward) a stream that can fail.
+    /// [Forwards](Self::forward) a stream that can fail. If it does, or is dropped midway, you may try
+    /// again: each of its calls that has no result then gets an error as one.
     pub async fn try_forward<E: Into<AgentError>>(
         &self,
         events: impl Stream<Item = Result<Event, E>>,
     ) -> Result<(), AgentError> {
-        let mut turn = Turn { run: self.clone(), turn: self.new_turn() };
+        let mut turn = Turn { run: self.clone(), turn: self.new_turn(), is_cut_off: false };
         turn.try_forward(events).await?;
         // A forwarded run that was cancelled has stopped this one, which is not an error.
         if !self.is_stopped() {
@@ -78,18 +81,7 @@ impl Turn {
         &mut self,
         events: impl Stream<Item = Result<Event, E>>,
     ) -> Result<(), AgentError> {
-        let forwarded = self.send_each(events).await;
-        if forwarded.is_err() {
-            // This fails only if the run has stopped, and then nothing is left to cut off.
-            _ = self.push(Piece::Stop(StopReason::Failed)).await;
-        }
-        forwarded
-    }
-
-    async fn send_each<E: Into<AgentError>>(
-        &mut self,
-        events: impl Stream<Item = Result<Event, E>>,
-    ) -> Result<(), AgentError> {
+        let was_cut_off = std::mem::replace(&mut self.is_cut_off, true);
         let mut events = pin!(events);
         let mut is_in_run = false;
         while let Some(event) = events.next().await.transpose().map_err(Into::into)? {
@@ -103,11 +95,24 @@ impl Turn {
         if is_in_run {
             return Err("the forwarded stream stopped before its run ended".into());
         }
+        self.is_cut_off = was_cut_off;
         Ok(())
     }
 
     /// Closes what its pieces opened, and returns its messages, its whole calls and why it stopped.
     pub async fn end(mut self) -> Result<Answer, AgentError> {
+        if std::mem::take(&mut self.is_cut_off) {
+            self.push(Piece::Stop(StopReason::Failed)).await?;
+        }
         self.run.write(|producer| producer.end_turn(&mut self.turn)).await
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        if self.is_cut_off {
+            let turn = std::mem::take(&mut self.turn);
+            self.run.session.lock().cut_off.push(turn);
+        }
     }
 }

@@ -67,6 +67,19 @@ impl Session {
         self.state.lock()
     }
 
+    /// Runs `write` at once, unless the run has stopped. It is for a `Drop`, which can neither wait
+    /// for room nor return an error.
+    #[cfg(feature = "adapters")]
+    pub fn write_last<T>(&self, write: impl FnOnce(&mut State) -> Result<T, AgentError>) {
+        let mut state = self.state.lock();
+        if !state.is_stopped()
+            && let (Err(error), _) = state.write(write)
+        {
+            state.stop_for(Stop::Fault(error.to_string().into()));
+            self.changed.notify_waiters();
+        }
+    }
+
     /// Runs `write` once the queue has room. It fails without doing so if the run has stopped.
     #[inline]
     pub async fn write<T>(

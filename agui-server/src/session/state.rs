@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use agui_core::event::{RunFinished, RunStarted};
 use agui_core::outcome::{Interrupt, Outcome, TokenUsage};
-use agui_core::{Conversation, Event, Json, MessageId, Producer, RunInput, Violation};
+use agui_core::{
+    Conversation, Event, Json, MessageId, Piece, Producer, RunInput, StopReason, Turn, Violation,
+};
 use tokio::time::Instant;
 
 use super::encoder::Encoder;
@@ -27,6 +29,9 @@ pub(crate) struct State {
     pub(super) catch_up_at: Option<Instant>,
     /// The current write is an update of a document, which may be [paced](super::pace).
     pub is_paced: bool,
+    /// The turns of forwarded streams that failed. Their calls get errors as results only if the run
+    /// goes on, so that a run which fails with its upstream arrives as the upstream sent it.
+    pub cut_off: Vec<Turn>,
     pub(super) outbox: Outbox,
     pub(super) stop: Option<Stop>,
     pub(super) driver: Option<Waker>,
@@ -98,6 +103,7 @@ impl State {
             unfinished: Vec::new(),
             catch_up_at: None,
             is_paced: false,
+            cut_off: Vec::new(),
             outbox: Outbox::new(settings, encoder, now),
             stop: None,
             driver: None,
@@ -184,7 +190,8 @@ impl State {
         let now = Instant::now();
         let had_token = self.first_token_at.is_some();
         let deadline = self.outbox.deadline();
-        let mut result = write(self);
+        let settled = if self.cut_off.is_empty() { Ok(()) } else { self.end_cut_off_turns() };
+        let mut result = settled.and_then(|()| write(self));
         self.flush(now);
         if let Some(overflow) = self.outbox.overflow().cloned() {
             self.stop_for(Stop::Fault(overflow.to_string().into()));
@@ -199,6 +206,15 @@ impl State {
             self.resumed_at = now;
         }
         (result, should_yield)
+    }
+
+    #[cold]
+    fn end_cut_off_turns(&mut self) -> Result<(), AgentError> {
+        for mut turn in std::mem::take(&mut self.cut_off) {
+            self.producer.write(&mut turn, Piece::Stop(StopReason::Failed))?;
+            self.producer.end_turn(&mut turn)?;
+        }
+        Ok(())
     }
 
     /// Sends the run's last events. The outcome becomes a failure if they cannot be sent.
@@ -234,6 +250,9 @@ impl State {
     }
 
     fn send_ending(&mut self, outcome: RunOutcome) -> Result<RunOutcome, AgentError> {
+        if !matches!(outcome, RunOutcome::Failed(_)) {
+            self.end_cut_off_turns()?;
+        }
         let mut last_event = self.last_event.clone();
         match outcome {
             RunOutcome::Failed(error) => return Err(error),

@@ -25,6 +25,13 @@ fn response(status: u16, media_type: &str, chunks: &[Option<&str>]) -> Response<
     head.header("retry-after", "7").body(body).unwrap()
 }
 
+async fn relay_to(run: &Run, response: Response<Body>, as_events: bool) -> Result<(), AgentError> {
+    if as_events {
+        return run.try_forward(relay(Format::OpenAi, response)).await;
+    }
+    run.relay(Format::OpenAi, response).await.map(drop)
+}
+
 /// What the client and the log get when the upstream answers so, which is the same for both ways to relay.
 async fn relayed(
     status: u16,
@@ -36,12 +43,7 @@ async fn relayed(
         let upstream = Mutex::new(Some(response(status, media_type, chunks)));
         let (endpoint, mut finished) = hooked(Endpoint::new(move |_, run: Run| {
             let response = upstream.lock().unwrap().take().unwrap();
-            async move {
-                if as_events {
-                    return run.try_forward(relay(Format::OpenAi, response)).await;
-                }
-                run.relay(Format::OpenAi, response).await.map(drop)
-            }
+            async move { relay_to(&run, response, as_events).await }
         }));
         let (_, report) = run(&endpoint).await;
         let logged = match finished.recv().await.unwrap().outcome {
@@ -137,19 +139,30 @@ async fn the_answer_has_its_messages_its_calls_under_the_clients_ids_and_its_sto
     );
 }
 
-#[tokio::test]
-async fn after_a_failure_a_retry_leaves_only_its_own_call() {
-    let endpoint = Endpoint::new(|_, run: Run| async move {
-        let chunk = format!("data: {CALL}\n\n");
-        run.relay(Format::OpenAi, response(200, SSE, &[Some(&chunk), None])).await.unwrap_err();
-        let whole = response(200, SSE, &[Some(&chunk), Some("data: [DONE]\n\n")]);
-        run.relay(Format::OpenAi, whole).await.map(drop)
-    });
-    let (_, report) = run(&endpoint).await;
-    let Ending::Success { pending_tool_calls, .. } = &report.ending else {
-        panic!("{}", report.ending)
-    };
-    assert_eq!(pending_tool_calls.len(), 1);
+#[tokio::test(start_paused = true)]
+async fn after_a_failure_or_a_time_out_a_retry_leaves_only_its_own_call() {
+    for (as_events, stalls) in [(false, false), (false, true), (true, false), (true, true)] {
+        let endpoint = Endpoint::new(move |_, run: Run| async move {
+            let chunk = format!("data: {CALL}\n\n");
+            let failing = if stalls {
+                let chunks = stream::iter([Ok::<_, io::Error>(chunk.clone())]);
+                Response::new(Body::from_stream(chunks.chain(stream::pending())))
+            } else {
+                response(200, SSE, &[Some(&chunk), None])
+            };
+            let first =
+                tokio::time::timeout(Duration::from_secs(9), relay_to(&run, failing, as_events));
+            assert!(!matches!(first.await, Ok(Ok(()))));
+            relay_to(&run, response(200, SSE, &[Some(&chunk), Some("data: [DONE]\n\n")]), as_events)
+                .await
+        });
+        let (events, report) = run(&endpoint).await;
+        let Ending::Success { pending_tool_calls, .. } = &report.ending else {
+            panic!("{}", report.ending)
+        };
+        assert_eq!(pending_tool_calls.len(), 1);
+        assert!(!format!("{events:?}").contains("finishReason"));
+    }
 }
 
 #[tokio::test]

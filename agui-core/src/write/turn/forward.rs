@@ -23,9 +23,8 @@ impl Turn {
     pub fn learn_ending(&mut self, finished: &mut RunFinished) {
         let reason =
             finished.metadata.as_ref().and_then(|metadata| metadata.get(FINISH_REASON_KEY));
-        if let Some(reason) = reason.and_then(|reason| reason.as_str()) {
-            self.stop = Some(StopReason::from_provider(reason));
-        }
+        let reason = reason.and_then(|reason| reason.as_str()).map(StopReason::from_provider);
+        self.stop = reason.or(self.stop.take()).or(Some(StopReason::Complete));
         let Some(Outcome::Interrupt(interrupted)) = &mut finished.outcome else { return };
         for interrupt in &mut interrupted.interrupts {
             if interrupt.subagent_run_id.is_none() {
@@ -116,6 +115,9 @@ impl Turn {
     ) -> Result<(), Violation> {
         for (position, ForwardedCall { given_id, sent_id }) in self.forwarded.iter().enumerate() {
             if !out.ledger.is_call_open(sent_id) {
+                if stop.is_failure() && out.ledger.calls.of_run().is_unanswered(sent_id) {
+                    out.ledger.answer_with_fault(sent_id, &self.subagent, Fault::CutOff)?;
+                }
                 continue;
             }
             let ran_out = *stop == StopReason::Length && position + 1 == self.forwarded.len();
