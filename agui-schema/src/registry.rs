@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde_json::{Value, json};
 
 use crate::limits::Limits;
-use crate::schema::Schema;
+use crate::schema::{Judge, Schema};
 
 /// Maps each component's `type` to its JSON Schema. Clones are cheap.
 ///
@@ -73,6 +73,11 @@ impl Registry {
         }
         allow_type(&mut schema);
         let compiled = Schema::compile(&schema).map_err(refuse)?;
+        if !Judge::new(compiled.clone()).may_have_member("type", &name.as_str().into()) {
+            return Err(refuse(format!(
+                "its own `type` cannot be {name:?}, so nothing could pass it"
+            )));
+        }
         Arc::make_mut(&mut self.components)
             .insert(name.clone(), Arc::new(Component { name, schema: compiled, source: schema }));
         Ok(self)

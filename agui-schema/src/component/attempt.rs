@@ -8,6 +8,7 @@ use super::finder::Finder;
 use super::readable;
 use super::reader::{Reader, content_len, is_blank};
 use super::reasons::Reasons;
+use crate::json::lexer::Fault;
 use crate::registry::Registry;
 
 #[derive(Debug)]
@@ -34,6 +35,8 @@ pub(super) struct Outcome {
     /// Where the text after its last bracket starts, if it has one.
     pub end: Option<usize>,
     pub has_bad_syntax: bool,
+    /// The first syntax error inside the component.
+    pub fault: Option<Fault>,
     pub has_used_default: bool,
     /// What the client has, if it has anything.
     pub drawing: Option<Drawing>,
@@ -102,6 +105,7 @@ impl Attempt {
                     start: None,
                     end: None,
                     has_bad_syntax: true,
+                    fault: None,
                     has_used_default: false,
                     drawing: None,
                 };
@@ -122,27 +126,24 @@ impl Attempt {
             reasons,
             start: Some(start),
             end: reader.is_whole().then_some(end),
-            has_bad_syntax: reader.has_bad_syntax || !reader.is_whole() || goes_on(after),
+            has_bad_syntax: reader.fault.is_some()
+                || !reader.is_whole()
+                || readable::goes_on(after),
+            fault: reader.fault,
             has_used_default: reader.draft.has_used_default,
             drawing: reader.draft.take_drawing(),
         }
     }
 }
 
-/// Whether the text after a component's last bracket is more of its JSON, so that one was too early.
-pub(super) fn goes_on(after: &str) -> bool {
-    after.trim_start().starts_with([',', '"', ']', '}'])
-}
-
-/// How much content is lost by dropping text around a component. A few sentences of prose do not
-/// count. JSON always does: it is another answer, or a part that a stray bracket has cut off.
+/// How much content is lost by dropping text around a component. JSON always counts:
+/// it is another answer, or a part that a stray bracket has cut off.
 fn discarded(text: &str, registry: &Registry) -> usize {
-    const FREE_PROSE: usize = 400;
     if text.trim_start_matches([']', '}', ' ', '\n', '\r', '\t']).starts_with([',', '"']) {
         return content_len(text);
     }
     let (prose, json) = text.split_at(readable::json_start(text));
     let (json, prose_after) = json.split_at(json.rfind(['}', ']']).map_or(json.len(), |at| at + 1));
-    (content_len(prose) + content_len(prose_after)).saturating_sub(FREE_PROSE)
+    readable::lost_prose(content_len(prose) + content_len(prose_after))
         + content_len(&readable::text(json, registry))
 }

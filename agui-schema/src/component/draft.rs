@@ -13,8 +13,8 @@ use serde_json::Value;
 
 use super::drawing::Drawing;
 use super::frame::{Fit, Frame, is_empty, is_scalar, path, weight};
-use super::readings;
 use super::reasons::Reasons;
+use super::retype;
 use crate::registry::Component;
 use crate::schema::{Judge, Mode, Open, Place};
 
@@ -245,7 +245,7 @@ impl Draft {
     /// Whether a list beside `list`, or beside its container, is as long as it is.
     fn has_headings_for(&self, list: &Value) -> bool {
         let around = self.frames.iter().rev().take(2);
-        let mut beside = around.flat_map(|frame| readings::lists_in(&frame.value));
+        let mut beside = around.flat_map(|frame| retype::lists_in(&frame.value));
         beside.any(|headings| Some(headings.len()) == list.as_array().map(Vec::len))
     }
 
@@ -370,13 +370,15 @@ impl Draft {
             .rev()
             .nth(1)
             .filter(|_| frame.fit == Fit::Misfit && !frame.is_damaged);
-        let (reading, how) = if let Some(other) = readings::respelled(value, spelling) {
+        let (reading, how) = if let Some(other) = retype::respelled(value, spelling) {
             let how = format!("the wrong type; read {value} as {other}");
             (other, how)
-        } else if let Some(inner) = readings::unquoted(value, self.max_depth.saturating_sub(level))
-        {
+        } else if let Some(inner) = retype::unquoted(value, self.max_depth.saturating_sub(level)) {
             (inner, "JSON inside a string; read it".into())
-        } else if let Some(row) = table.and_then(|table| readings::as_row(value, &table.value)) {
+        } else if let Some(row) = table.and_then(|table| retype::as_row(value, &table.value)) {
+            self.reopen(|judge, place| judge.open_whole(place, &row));
+            let row =
+                if self.judge.has_passed(level) { row } else { retype::with_text_cells(&row) };
             (
                 row,
                 "an object instead of a list; read its values in the order of their headings"

@@ -8,7 +8,7 @@ use agui_core::patch::Operation;
 use agui_core::{Event, MessageId};
 use serde_json::Value;
 
-use super::frame::{Fit, Frame, path};
+use super::frame::{Fit, Frame, is_scalar, path};
 use crate::registry::Component;
 use crate::schema::{Judge, Mode, Open};
 
@@ -57,7 +57,8 @@ impl Drawing {
     #[inline]
     pub fn draw_whole(&mut self, frames: &[Frame], part: &Value) {
         let was_drawn = self.leave(frames.len());
-        if self.is_frozen || self.depth < frames.len() || (was_drawn && !is_sent_again(part)) {
+        // A list or an object that the client has was kept up to date, but a string has only its start.
+        if self.is_frozen || self.depth < frames.len() || (was_drawn && !is_scalar(part)) {
             return;
         }
         let pointer = path(frames, kept);
@@ -173,11 +174,6 @@ fn compose(frames: &[Frame]) -> Value {
         inner = Some(value);
     }
     inner.unwrap_or_default()
-}
-
-/// A list or an object that the client has was kept up to date, and a string has only its start.
-fn is_sent_again(part: &Value) -> bool {
-    !(part.is_array() || part.is_object())
 }
 
 fn operation(is_there: bool, pointer: String, value: Value) -> Operation {

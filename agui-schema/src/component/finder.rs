@@ -132,7 +132,9 @@ fn is_inside_json(before: &str) -> bool {
         near.trim_end_matches(|last: char| last.is_whitespace() || ",:[]{}\"'".contains(last));
     let punctuation = &near[last_word.len()..];
     let follows_whole_object = punctuation.trim_end().ends_with('}');
+    let follows_bare_key = punctuation.contains(':') && near.rfind('{') > near.rfind('}');
     !follows_whole_object
-        && (punctuation.contains(['"', '\''])
+        && (follows_bare_key
+            || punctuation.contains(['"', '\''])
             || (punctuation.contains(',') && punctuation.contains([']', '}'])))
 }

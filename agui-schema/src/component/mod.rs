@@ -1,4 +1,11 @@
 //! From a model's output to something that can always be shown.
+//!
+//! - An `attempt` reads the output as it streams. The `finder` looks for the component's start, and the
+//!   `reader` turns the text from there into values.
+//! - The `draft` keeps those that pass the schema, in one `frame` for each open value. It asks `retype`
+//!   about a value of the wrong type, and tells the `drawing` what the client may see.
+//! - At the end, `second_look` may make further attempts, on text that `syntax` or `wrapper` has rewritten.
+//! - If no attempt gives a component, `readable` finds the text to show instead.
 
 mod attempt;
 mod draft;
@@ -7,8 +14,8 @@ mod finder;
 mod frame;
 mod readable;
 mod reader;
-mod readings;
 mod reasons;
+mod retype;
 mod second_look;
 mod syntax;
 mod wrapper;

@@ -8,9 +8,25 @@ use crate::registry::Registry;
 pub(super) const THINK_START: &str = "<think>";
 pub(super) const THINK_END: &str = "</think>";
 
-/// What follows the model's thinking, if it has any.
+/// What follows the model's thinking, if it has any. Nothing follows thinking that has not ended.
 pub(super) fn answer(output: &str) -> &str {
-    output.split_once(THINK_END).map_or(output, |(_, answer)| answer)
+    match output.split_once(THINK_END) {
+        Some((_, answer)) => answer,
+        None if output.trim_start_matches('\u{feff}').trim_start().starts_with(THINK_START) => "",
+        None => output,
+    }
+}
+
+/// The content that is lost by dropping this much prose. A few sentences do not count.
+pub(super) fn lost_prose(content_len: usize) -> usize {
+    const FREE_PROSE: usize = 400;
+    content_len.saturating_sub(FREE_PROSE)
+}
+
+/// Whether the text after an object's last bracket is more of its JSON, so that one was too early.
+pub(super) fn goes_on(after: &str) -> bool {
+    let count = |brackets: [char; 2]| after.matches(brackets).count();
+    after.trim_start().starts_with([',', '"', ']', '}']) || count([']', '}']) > count(['[', '{'])
 }
 
 /// Where the first object starts, or the end of `text`.

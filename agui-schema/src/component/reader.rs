@@ -22,8 +22,8 @@ pub(super) struct Reader {
     skip: Option<Skip>,
     /// It has met text that it could not read past.
     has_stopped: bool,
-    /// It has met text that is not JSON, whether or not it could read past that.
-    pub has_bad_syntax: bool,
+    /// The first text that was not JSON, whether or not it could read past that.
+    pub fault: Option<Fault>,
     /// The bytes after the component's end, or after the place where it stopped.
     unread: usize,
     /// The bytes of content that the model wrote, to weigh what a repair kept against.
@@ -44,7 +44,7 @@ impl Reader {
             lexer: Lexer::new(limits),
             skip: None,
             has_stopped: false,
-            has_bad_syntax: false,
+            fault: None,
             unread: 0,
             written: 0,
         }
@@ -89,6 +89,9 @@ impl Reader {
             reasons
                 .add(|| self.draft.source_path(), format_args!("{}; closed it", Fault::Unfinished));
             self.written += self.lexer.open_word().len();
+            if self.is_in_doubt() {
+                self.draft.damage(Suspect::LastValue, true);
+            }
             self.draft.close_all(reasons);
         }
         self.unread
@@ -143,7 +146,7 @@ impl Reader {
             }
             return;
         }
-        self.has_bad_syntax = true;
+        self.fault.get_or_insert(fault);
         self.skip = Some(Skip { fault, text: self.lexer.open_word().into() });
         if self.lexer.is_in_string() {
             self.stop(reasons);

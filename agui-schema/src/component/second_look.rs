@@ -1,8 +1,8 @@
 //! What only the whole output can tell: that its first reading was of the wrong part, or that its
 //! text can be fixed and read again. Each step reads the output once more at most.
 
-use super::attempt::{Attempt, Outcome, goes_on};
-use super::readable::{self, THINK_END};
+use super::attempt::{Attempt, Outcome};
+use super::readable::{self, THINK_END, goes_on};
 use super::reader::content_len;
 use super::reasons::Reasons;
 use super::{syntax, wrapper};
@@ -14,7 +14,7 @@ pub(super) fn best(mut first: Outcome, mut output: &str, registry: &Registry) ->
         return first;
     }
     // Some chat templates put the opening tag in the prompt, so the thinking has only its end.
-    if let Some(end) = first.end
+    if let Some(end) = first.end.or(first.start)
         && let Some((_, answer)) = output[end..].rsplit_once(THINK_END)
     {
         output = answer;
@@ -24,18 +24,21 @@ pub(super) fn best(mut first: Outcome, mut output: &str, registry: &Registry) ->
     if first.has_used_default && first.has_bad_syntax {
         first = Attempt::whole(output, registry, false, Reasons::default(), 0);
     }
-    let mut best = if first.has_bad_syntax || first.component.is_err() {
-        rewritten(&first, output, registry).unwrap_or(first)
-    } else {
-        first
-    };
+    let mut best = mended(first, output, registry);
     if let (Ok(component), Some(end)) = (&best.component, best.end)
         && let second = Attempt::whole(&output[end..], registry, true, Reasons::default(), 0)
-        && second.is_whole_answer_other_than(component)
+        && mended(second, &output[end..], registry).is_whole_answer_other_than(component)
     {
         best.component = Err("it has two components, and either may be the answer".into());
     }
     best
+}
+
+fn mended(first: Outcome, output: &str, registry: &Registry) -> Outcome {
+    if first.has_bad_syntax || first.component.is_err() {
+        return rewritten(&first, output, registry).unwrap_or(first);
+    }
+    first
 }
 
 /// The reading of `output` with its syntax fixed or its wrapper taken off, if that gives a component.
@@ -49,8 +52,9 @@ fn rewritten(first: &Outcome, output: &str, registry: &Registry) -> Option<Outco
     }
     let fixed = syntax::fixed(json)?;
     let is_changed = !fixed.bytes().filter(is_not_space).eq(json.bytes().filter(is_not_space));
+    // What is lost or rewritten may hide a key that the model wrote, so that gets no default.
     let read = |text: &str, reasons, lost| {
-        let mut outcome = Attempt::whole(text, registry, !is_changed, reasons, lost);
+        let mut outcome = Attempt::whole(text, registry, !is_changed && lost == 0, reasons, lost);
         let after = &text[outcome.end.unwrap_or(text.len())..];
         // An object that more JSON follows is only a part of something.
         let is_whole = outcome.start == Some(0) && !(first.start.is_none() && goes_on(after));
@@ -59,12 +63,10 @@ fn rewritten(first: &Outcome, output: &str, registry: &Registry) -> Option<Outco
         (is_whole && !has_doubtful_default && outcome.component.is_ok()).then_some(outcome)
     };
 
-    const FREE_PROSE: usize = 400;
-    let lost = content_len(before).saturating_sub(FREE_PROSE);
+    let lost = readable::lost_prose(content_len(before));
     if is_changed || first.start.is_none() {
-        let fault = first.reasons.0.last().filter(|_| first.has_bad_syntax);
-        let fault = fault.and_then(|fault| fault.message.split(';').next());
-        let reasons = because(&format!("{}; fixed it", fault.unwrap_or("it is not strict JSON")));
+        let fault = first.fault.map_or("it is not strict JSON".into(), |fault| fault.to_string());
+        let reasons = because(&format!("{fault}; fixed it"));
         if let Some(outcome) = read(&fixed, reasons, lost) {
             return Some(outcome);
         }

@@ -6,6 +6,8 @@
 
 use agui_core::ToJson;
 
+use super::readable::goes_on;
+
 const SPACE: [char; 4] = [' ', '\n', '\r', '\t'];
 
 /// What may stand between the end of one string and the start of the next.
@@ -79,9 +81,7 @@ impl<'a> Fixer<'a> {
                 Next::Value => self.value(first)?,
             };
         }
-        let goes_on =
-            self.rest.trim_start().starts_with([',', '"']) || self.rest.contains([']', '}']);
-        (!(goes_on && self.has_guessed)).then(|| self.out + self.rest)
+        (!(self.has_guessed && goes_on(self.rest))).then(|| self.out + self.rest)
     }
 
     fn close(&mut self, bracket: char) -> Option<Next> {
@@ -187,9 +187,7 @@ impl<'a> Fixer<'a> {
             return None;
         }
         if lacks_quote {
-            // In `["a,5,"b"]` the 5 may be an item of its own, and then `b` is not the second.
-            let last_word = own.rsplit_once([',', '[']).map(|(_, word)| word.trim());
-            if last_word.is_some_and(|word| literal(word).is_some()) {
+            if self.may_be_several_parts(own) {
                 return None;
             }
             self.has_guessed = true;
@@ -203,6 +201,15 @@ impl<'a> Fixer<'a> {
             self.out.pop();
         }
         Some(())
+    }
+
+    /// Whether the text of a string that lacks its closing quote may have run on over other parts,
+    /// as in `["a, b, "c"]`, `["a”, “b”]` or `['a':1}`.
+    fn may_be_several_parts(&self, text: &str) -> bool {
+        let last_word = text.rsplit_once([',', '[']).map(|(_, word)| word.trim());
+        let is_item = self.open.last() == Some(&']');
+        last_word.is_some_and(|word| is_item || literal(word).is_some())
+            || ["':", "”:", "”,"].iter().any(|boundary| text.contains(boundary))
     }
 
     /// The offset of the closing quote, after the opening one. A single quote may be an apostrophe, and

@@ -2,8 +2,8 @@
 //!
 //! Each open value has a *level*, with a *slot* for every subschema that may apply to it, through
 //! whichever branches of whichever unions. When a part closes, it is judged once for each of its
-//! slots, and the results are counted in the slots of its container. Nothing is judged twice, so the
-//! time is the size of the value times that of the schema at most.
+//! slots, and the results are counted in the slots of its container. A container is judged from those
+//! counts and never reads its parts again, so the time is linear in the size of the value.
 //!
 //! Invariants:
 //! - A level's slots are in an order in which each comes after those that it depends on.
@@ -215,6 +215,14 @@ impl Judge {
         let passes = self.edges_of(self.top()).iter().all(|edge| self.slots[edge.inner].passes);
         self.close();
         passes
+    }
+
+    /// Whether the root could pass with this member, by any of its branches.
+    pub fn may_have_member(mut self, key: &str, value: &Value) -> bool {
+        self.open_whole(Place::Key(key), value);
+        let root = Value::Object(serde_json::Map::new());
+        self.judge(0, Open { inner: Some(Place::Key(key)), ..Open::alone(&root) }, Mode::Viable);
+        self.has_passed(0)
     }
 
     /// Those of `outer_slots` whose `propertyNames` does not allow `key`.

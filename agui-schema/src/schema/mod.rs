@@ -5,10 +5,10 @@
 //! one takes time exponential in the depth.
 
 mod compile;
+mod diagnosis;
 mod judge;
 mod node;
 mod references;
-mod repair;
 
 pub(crate) use self::judge::{Judge, Mode, Open, Place};
 pub(crate) use self::node::Schema;

@@ -7,11 +7,13 @@ use serde_json::Value;
 pub(super) fn respelled(value: &Value, spelling: &str) -> Option<Value> {
     match value {
         Value::Number(_) | Value::Bool(_) => Some(spelling.into()),
-        Value::String(text) => text
-            .parse()
-            .ok()
-            .map(Value::Number)
-            .filter(|number| number.to_string().as_str() == text),
+        Value::String(text) => {
+            let number = Value::Number(text.parse().ok()?);
+            let written = number.to_string();
+            // `12.50` is 12.5, but a number that has lost digits is another.
+            let zeros = text.strip_prefix(&written)?;
+            zeros.bytes().all(|digit| digit == b'0').then_some(number)
+        }
         _ => None,
     }
 }
@@ -36,6 +38,15 @@ pub(super) fn as_row(record: &Value, surroundings: &Value) -> Option<Value> {
         let mut left = record.clone();
         headings.iter().map(|heading| left.remove(heading.as_str()?)).collect()
     })
+}
+
+/// A row with its whole numbers and booleans as text. How another number was written is not known.
+pub(super) fn with_text_cells(row: &Value) -> Value {
+    let cell = |cell: &Value| match cell {
+        _ if cell.is_i64() || cell.is_boolean() => cell.to_string().into(),
+        _ => cell.clone(),
+    };
+    row.as_array().into_iter().flatten().map(cell).collect()
 }
 
 /// The lists among the first few members of an object, any of which may be a table's headings.
