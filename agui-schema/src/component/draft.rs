@@ -188,8 +188,7 @@ impl Draft {
                 }
             }
             Value::Object(members) if frame.ends_in_scalar => {
-                let is_number = members.get(&frame.key).is_some_and(Value::is_number);
-                if (suspect == Suspect::LastValue || is_number)
+                if (suspect == Suspect::LastValue || frame.ends_in_number)
                     && let Some(last) = members.remove(&frame.key)
                 {
                     self.judge.retract(Place::Key(&frame.key), &last);
@@ -213,6 +212,7 @@ impl Draft {
         let Some(parent) = self.frames.last_mut() else { return };
         parent.written += 1;
         parent.ends_in_scalar = is_scalar(&value);
+        parent.ends_in_number = value.is_number();
         match &mut parent.value {
             Value::Object(members) => _ = members.insert(parent.key.clone(), value),
             Value::Array(items) => items.push(value),
@@ -423,7 +423,7 @@ impl Draft {
     /// Whether the last thing read is a number in an object, which may yet go on, as in `1,000`.
     pub fn ends_in_member_number(&self) -> bool {
         self.frames.last().is_some_and(|frame| {
-            frame.ends_in_scalar && frame.value.get(&frame.key).is_some_and(Value::is_number)
+            frame.ends_in_scalar && frame.ends_in_number && frame.value.is_object()
         })
     }
 

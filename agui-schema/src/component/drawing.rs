@@ -29,6 +29,9 @@ pub(super) struct Drawing {
     /// The length at which the open string was last tried.
     tried_length: usize,
     patch: Vec<Operation>,
+    /// For each of the outermost frames, results of the judge with which the frames around it passed.
+    /// Those cannot change while it is open, so with the same results they need not be judged again.
+    accepted: Vec<Option<u64>>,
 }
 
 impl Drawing {
@@ -83,6 +86,7 @@ impl Drawing {
         self.tried_length = 0;
         let was_drawn = self.depth > depth;
         self.depth = self.depth.min(depth);
+        self.accepted.truncate(depth);
         was_drawn
     }
 
@@ -109,7 +113,7 @@ impl Drawing {
             let ends_in_string = frames.last().is_some_and(|frame| frame.value.is_string());
             let shows_string = due_length.is_some() && !judge.is_exact();
             let candidates = &frames[..frames.len() - usize::from(ends_in_string && !shows_string)];
-            let depth = showable_depth(component, candidates, judge);
+            let depth = self.showable_depth(component, candidates, judge);
             if depth < self.depth.max(1) {
                 return None;
             }
@@ -127,28 +131,39 @@ impl Drawing {
         let patch = Some(std::mem::take(&mut self.patch)).filter(|patch| !patch.is_empty())?;
         Some(Event::activity_delta(id, &component.name, patch))
     }
-}
 
-/// How many of `frames`, from the outermost, make a component that passes its schema.
-#[inline]
-fn showable_depth(component: &Component, frames: &[Frame], judge: &mut Judge) -> usize {
-    if frames.first().is_none_or(|root| root.value.get("type").is_none()) {
-        return 0;
-    }
-    let mut depth =
-        frames.iter().position(|frame| frame.fit != Fit::Possible).unwrap_or(frames.len());
-    for (level, frame) in frames[..depth].iter().enumerate().rev() {
-        let blanks = if level == 0 { &component.schema.blanks[..] } else { &[] };
-        let mut passes = |inner| {
-            judge.judge(level, Open { value: &frame.value, inner, blanks }, Mode::Shown);
-            judge.has_passed(level)
-        };
-        if depth > level + 1 && passes(Some(frame.place())) {
-            continue;
+    /// How many of `frames`, from the outermost, make a component that passes its schema.
+    #[inline]
+    fn showable_depth(
+        &mut self,
+        component: &Component,
+        frames: &[Frame],
+        judge: &mut Judge,
+    ) -> usize {
+        if !self.has_begun() && frames.first().is_none_or(|root| root.value.get("type").is_none()) {
+            return 0;
         }
-        depth = if passes(None) { level + 1 } else { level };
+        let mut depth =
+            frames.iter().position(|frame| frame.fit != Fit::Possible).unwrap_or(frames.len());
+        self.accepted.resize(depth, None);
+        for (level, frame) in frames[..depth].iter().enumerate().rev() {
+            let blanks = if level == 0 { &component.schema.blanks[..] } else { &[] };
+            let mut passes = |inner| {
+                judge.judge(level, Open { value: &frame.value, inner, blanks }, Mode::Shown);
+                judge.has_passed(level)
+            };
+            if !(depth > level + 1 && passes(Some(frame.place()))) {
+                depth = if passes(None) { level + 1 } else { level };
+            }
+            let results = judge.results(level).filter(|_| depth > level);
+            if results.is_some() && results == self.accepted[level] {
+                break;
+            }
+            self.accepted[level] = results;
+        }
+        self.accepted.truncate(depth);
+        depth
     }
-    depth
 }
 
 fn snapshot(component: &Component, frames: &[Frame], id: &MessageId) -> Event {

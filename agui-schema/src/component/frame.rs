@@ -13,6 +13,8 @@ pub(super) struct Frame {
     pub fit: Fit,
     /// What it read last was kept, and is no list or object.
     pub ends_in_scalar: bool,
+    /// If it ends in a scalar, that is a number.
+    pub ends_in_number: bool,
     /// In a list, the items written so far, kept or not.
     pub written: usize,
     /// A part of it was dropped, or its end was never read. In a list nothing is kept after that,

@@ -361,6 +361,14 @@ impl Judge {
         ruling.peek().is_none() || ruling.any(|edge| self.slots[edge.inner].passes)
     }
 
+    /// One bit for each slot of a level, which says whether it passed, unless there are too many.
+    #[inline]
+    pub fn results(&self, level: usize) -> Option<u64> {
+        let slots = &self.slots[self.slots_of(level)];
+        (slots.len() <= 64)
+            .then(|| slots.iter().fold(0, |bits, slot| bits << 1 | u64::from(slot.passes)))
+    }
+
     /// Whether each subschema of the innermost level allows a value of this type.
     #[inline]
     pub fn all_allow_type_of(&self, value: &Value) -> bool {
