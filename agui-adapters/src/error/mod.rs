@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use agui_core::event::RunError;
 use agui_core::outcome::FINISH_REASON_KEY;
-use agui_core::{ErrorCode, JsonIndex, JsonView, Violation, strip_controls};
+use agui_core::{ErrorCode, JsonIndex, JsonView, Rule, Violation, strip_controls};
 
 use self::classify::Complaint;
 
@@ -27,6 +27,7 @@ struct Parts {
     status: Option<u16>,
     retry_after: Option<Duration>,
     likely_format: Option<&'static str>,
+    rule: Option<Rule>,
 }
 
 /// What went wrong.
@@ -96,6 +97,7 @@ impl Error {
             status: None,
             retry_after: None,
             likely_format: None,
+            rule: None,
         }))
     }
 
@@ -147,6 +149,11 @@ impl Error {
         &self.0.code
     }
 
+    /// The limit or the rule of AG-UI that the stream broke, if that is what went wrong.
+    pub fn rule(&self) -> Option<Rule> {
+        self.0.rule
+    }
+
     /// The HTTP status of the response, or the one that an error in the stream names.
     pub fn status(&self) -> Option<u16> {
         self.0.status
@@ -189,6 +196,8 @@ impl From<serde_json::Error> for Error {
 
 impl From<Violation> for Error {
     fn from(violation: Violation) -> Self {
-        Self::malformed(violation.message())
+        let mut error = Self::malformed(violation.message());
+        error.0.rule = Some(violation.rule());
+        error
     }
 }

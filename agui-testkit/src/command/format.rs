@@ -120,7 +120,11 @@ fn hand_over(
             (Event::RunError(_), Err(error)) if error.kind() == ErrorKind::Malformed => {
                 let advice = error.likely_format().map(|name| format!("; pass `--from {name}`"));
                 let message = format_args!("{error}{}", advice.unwrap_or_default());
-                consumer.push_error(Violation::new(Rule::InvalidJson, "", message));
+                consumer.push_error(Violation::new(
+                    error.rule().unwrap_or(Rule::InvalidJson),
+                    "",
+                    message,
+                ));
             }
             (Event::RunError(_), Err(error)) => {
                 eprintln!("agui: upstream error: {}", terminal::safe(&error.to_string()));
