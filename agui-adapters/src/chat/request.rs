@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{ChatCompletions, ReasoningBack};
+use super::presets::{ChatCompletions, ReasoningBack};
 use crate::gemini::signature_of;
 use crate::origin;
 use crate::request::prompt::{

@@ -3,7 +3,8 @@
 use agui_core::{CallPiece, JsonView, StopReason};
 use serde_json::json;
 
-use super::{GOOGLE, OPENAI, OPENROUTER, usage};
+use super::presets::{GOOGLE, OPENAI, OPENROUTER};
+use super::usage;
 use crate::error::Error;
 use crate::origin;
 use crate::read::{Pieces, ProviderTool, Reader, Source, blocks, to_index};

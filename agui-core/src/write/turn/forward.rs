@@ -1,21 +1,15 @@
 //! The events of another stream, as part of a turn.
 
-use super::Turn;
+use super::{ForwardedCall, Turn};
 use crate::order::{Changes, Item, Kind};
 use crate::rules::Violation;
+use crate::types::Event;
 use crate::types::event::RunFinished;
 use crate::types::outcome::{FINISH_REASON_KEY, Outcome};
-use crate::types::{Event, ToolCallId};
 use crate::write::assembly::Fault;
 use crate::write::calls::replace_call_ids;
 use crate::write::output::Output;
 use crate::write::stop::StopReason;
-
-#[derive(Debug)]
-pub(super) struct ForwardedCall {
-    given_id: ToolCallId,
-    pub sent_id: ToolCallId,
-}
 
 impl Turn {
     /// Learns from the last event of a forwarded run, which is not itself forwarded. The turn takes

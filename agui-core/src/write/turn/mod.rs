@@ -9,7 +9,6 @@ mod calls;
 mod forward;
 mod messages;
 
-use self::forward::ForwardedCall;
 use super::assembly::Assembly;
 use super::ledger::attributed;
 use super::output::Output;
@@ -60,6 +59,12 @@ pub struct Turn {
     chunks: Option<Box<Chunks>>,
     pub(super) stop: Option<StopReason>,
     pub(super) transcript: Option<Box<Conversation>>,
+}
+
+#[derive(Debug)]
+struct ForwardedCall {
+    given_id: ToolCallId,
+    sent_id: ToolCallId,
 }
 
 /// What a turn wrote last, which a sealed value or metadata belongs to.
