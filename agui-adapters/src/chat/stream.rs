@@ -1,6 +1,6 @@
 //! Chat Completions chunks.
 
-use agui_core::{CallPiece, JsonView, StopReason};
+use agui_core::{CallPiece, JsonView};
 use serde_json::json;
 
 use super::presets::{GOOGLE, OPENAI, OPENROUTER};
@@ -131,11 +131,8 @@ impl ChatReader {
 
         out.stop(reason);
         // OpenRouter may say `stop` where the model's own reason is a failure.
-        if let Some(native) = native.as_str().filter(|_| !reason.is_empty()) {
-            let reason = StopReason::from_provider(&native);
-            if reason.is_failure() || reason == StopReason::Length {
-                out.stop_for(reason, &native);
-            }
+        if !reason.is_empty() {
+            out.stop_if_cut_short(native);
         }
         Ok(())
     }

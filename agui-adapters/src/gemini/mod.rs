@@ -48,7 +48,7 @@ impl Provider for Gemini {
     }
 
     fn takes(&self, media: &Media<'_>) -> bool {
-        let is_of = |family| media.media_type.starts_with(family) || media.is_one_of(&[]);
+        let is_of = |family| media.media_type.starts_with(family) || media.has_unknown_type();
         match media.kind {
             MediaKind::Image => media.is_one_of(IMAGES),
             MediaKind::Audio => is_of("audio/"),

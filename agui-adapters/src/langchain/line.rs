@@ -80,6 +80,11 @@ pub(super) fn innermost(value: JsonView<'_>) -> Option<JsonView<'_>> {
     Some(value)
 }
 
+/// A message's text or blocks. A plain language model gives a string, or a generation with a `text`.
+pub(super) fn content_of(message: JsonView<'_>) -> JsonView<'_> {
+    if message.is_string() { message } else { message.get("content").or(message.get("text")) }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Role {
     Human,

@@ -1,9 +1,9 @@
 //! One call of a chat model.
 
 use agui_core::outcome::TokenUsage;
-use agui_core::{CallPiece, JsonView, Piece, StopReason};
+use agui_core::{CallPiece, JsonView, Piece};
 
-use super::line::{Marks, Visibility, hides_calls, innermost, visibility};
+use super::line::{Marks, Visibility, content_of, hides_calls, innermost, visibility};
 use super::tools::Tools;
 use crate::error::Error;
 use crate::read::{LaneId, Pieces, Step, blocks, to_index};
@@ -123,12 +123,7 @@ impl Model {
     }
 
     fn write_content(&mut self, message: JsonView<'_>, out: &mut Pieces) -> Result<(), Error> {
-        // A plain language model gives a string, or a generation with a `text`.
-        let content = if message.is_string() {
-            message
-        } else {
-            message.get("content").or(message.get("text"))
-        };
+        let content = content_of(message);
         let additional = message.get("additional_kwargs");
         let (reasoning, refusal) = (additional.get("reasoning_content"), additional.get("refusal"));
         self.has_content |= !content.or(reasoning).or(refusal).is_empty();
@@ -240,13 +235,7 @@ pub(super) fn read_stop(metadata: JsonView<'_>, out: &mut Pieces) {
                 out.stop(value)
             }
             "incomplete_details" => out.stop(value.get("reason")),
-            "status" | "normalized_finish_reason" => {
-                let Some(spelled) = value.as_str() else { continue };
-                let reason = StopReason::from_provider(&spelled);
-                if reason.is_failure() || reason == StopReason::Length {
-                    out.stop_for(reason, &spelled);
-                }
-            }
+            "status" | "normalized_finish_reason" => out.stop_if_cut_short(value),
             _ => {}
         }
     }

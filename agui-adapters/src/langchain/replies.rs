@@ -7,7 +7,7 @@ use agui_core::{JsonIndex, JsonView};
 use foldhash::fast::FixedState;
 use foldhash::{HashMap, HashSet};
 
-use super::line::{Marks, Role, Visibility, latest_messages, role_of};
+use super::line::{Marks, Role, Visibility, content_of, latest_messages, role_of};
 use super::model::{Model, read_stop};
 use super::tools::Tools;
 use crate::error::Error;
@@ -128,8 +128,7 @@ fn id_hash(message: JsonView<'_>) -> Option<u64> {
 }
 
 fn text_hash(message: JsonView<'_>) -> Option<u64> {
-    let content =
-        if message.is_string() { message } else { message.get("content").or(message.get("text")) };
+    let content = content_of(message);
     let blocks = content.items().filter_map(|block| block.get("text").or(block).as_str());
     let text = content.as_str().unwrap_or_else(|| blocks.collect::<String>().into());
     let text = text.trim();

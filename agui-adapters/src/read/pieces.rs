@@ -182,6 +182,15 @@ impl Pieces {
         self.add(Step::Stop(reason, spelled[..spelled.floor_char_boundary(MAX_LEN)].into()));
     }
 
+    /// For a second reason beside the usual one, which counts only if it says failure or length.
+    pub(crate) fn stop_if_cut_short(&mut self, spelled: JsonView<'_>) {
+        let Some(spelled) = spelled.as_str() else { return };
+        let reason = StopReason::from_provider(&spelled);
+        if reason.is_failure() || reason == StopReason::Length {
+            self.stop_for(reason, &spelled);
+        }
+    }
+
     pub(crate) fn has_stop(&self) -> bool {
         self.has_stop
     }

@@ -86,8 +86,11 @@ impl<'a> Media<'a> {
 
     /// Whether it has one of these media types. A URL or a handle need not say which it has.
     pub fn is_one_of(&self, media_types: &[&str]) -> bool {
-        let is_unknown = self.media_type.is_empty() && self.place != Place::Data;
-        is_unknown || media_types.contains(&self.media_type.as_str())
+        self.has_unknown_type() || media_types.contains(&self.media_type.as_str())
+    }
+
+    pub(crate) fn has_unknown_type(&self) -> bool {
+        self.media_type.is_empty() && self.place != Place::Data
     }
 
     /// Its URL, which is a `data:` URL if its bytes are in the message.

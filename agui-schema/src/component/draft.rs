@@ -12,7 +12,7 @@ use agui_core::{Event, MessageId};
 use serde_json::Value;
 
 use super::drawing::Drawing;
-use super::frame::{Fit, Frame, is_empty, is_scalar, path, weight};
+use super::frame::{Fit, Frame, Scalar, is_empty, is_scalar, path, weight};
 use super::reasons::Reasons;
 use super::retype;
 use crate::registry::Component;
@@ -96,7 +96,7 @@ impl Draft {
     pub fn set_key(&mut self, key: &str) {
         let Some(frame) = self.frames.last_mut() else { return };
         key.clone_into(&mut frame.key);
-        frame.ends_in_scalar = false;
+        frame.last_scalar = None;
         // A repeated key replaces the earlier one, also when it is wrong.
         if let Some(earlier) = frame.value.as_object_mut().and_then(|members| members.remove(key)) {
             self.judge.retract(Place::Key(key), &earlier);
@@ -179,7 +179,7 @@ impl Draft {
             _ if suspect == Suspect::Nothing => {}
             Value::Array(items) => {
                 let are_all_suspect = items.iter().any(Value::is_number);
-                let is_last_suspect = suspect == Suspect::LastValue && frame.ends_in_scalar;
+                let is_last_suspect = suspect == Suspect::LastValue && frame.last_scalar.is_some();
                 let kept =
                     if are_all_suspect { 0 } else { items.len() - usize::from(is_last_suspect) };
                 for (index, item) in (kept..).zip(items.drain(kept..)) {
@@ -187,8 +187,8 @@ impl Draft {
                     has_dropped_suspect = true;
                 }
             }
-            Value::Object(members) if frame.ends_in_scalar => {
-                if (suspect == Suspect::LastValue || frame.ends_in_number)
+            Value::Object(members) if let Some(scalar) = frame.last_scalar => {
+                if (suspect == Suspect::LastValue || scalar == Scalar::Number)
                     && let Some(last) = members.remove(&frame.key)
                 {
                     self.judge.retract(Place::Key(&frame.key), &last);
@@ -198,7 +198,7 @@ impl Draft {
             _ => {}
         }
         frame.is_damaged = true;
-        frame.ends_in_scalar = false;
+        frame.last_scalar = None;
         frame.has_lost_content |= has_lost_content || has_dropped_suspect;
         if has_dropped_suspect {
             self.freeze_drawing();
@@ -211,8 +211,8 @@ impl Draft {
         }
         let Some(parent) = self.frames.last_mut() else { return };
         parent.written += 1;
-        parent.ends_in_scalar = is_scalar(&value);
-        parent.ends_in_number = value.is_number();
+        let kind = if value.is_number() { Scalar::Number } else { Scalar::Other };
+        parent.last_scalar = is_scalar(&value).then_some(kind);
         match &mut parent.value {
             Value::Object(members) => _ = members.insert(parent.key.clone(), value),
             Value::Array(items) => items.push(value),
@@ -226,7 +226,7 @@ impl Draft {
         }
         let Some(parent) = self.frames.last_mut() else { return };
         parent.written += 1;
-        parent.ends_in_scalar = false;
+        parent.last_scalar = None;
         parent.is_damaged = true;
         parent.has_lost_content |= !is_empty(&part.value) || part.has_lost_content;
     }
@@ -423,7 +423,7 @@ impl Draft {
     /// Whether the last thing read is a number in an object, which may yet go on, as in `1,000`.
     pub fn ends_in_member_number(&self) -> bool {
         self.frames.last().is_some_and(|frame| {
-            frame.ends_in_scalar && frame.ends_in_number && frame.value.is_object()
+            frame.last_scalar == Some(Scalar::Number) && frame.value.is_object()
         })
     }
 

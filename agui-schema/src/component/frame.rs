@@ -11,10 +11,8 @@ pub(super) struct Frame {
     /// In an object, the key that is being read.
     pub key: String,
     pub fit: Fit,
-    /// What it read last was kept, and is no list or object.
-    pub ends_in_scalar: bool,
-    /// If it ends in a scalar, that is a number.
-    pub ends_in_number: bool,
+    /// What it read last, if that was kept and is no list or object.
+    pub last_scalar: Option<Scalar>,
     /// In a list, the items written so far, kept or not.
     pub written: usize,
     /// A part of it was dropped, or its end was never read. In a list nothing is kept after that,
@@ -40,6 +38,13 @@ pub(super) enum Fit {
     InsideMisfit,
     /// Its list has ended.
     AfterEnd,
+}
+
+/// A number differs from the others in that more text may go on with it, as in `1,000`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Scalar {
+    Number,
+    Other,
 }
 
 impl Frame {
