@@ -41,6 +41,13 @@ pub enum Error {
     /// The response ended before the run did.
     #[error("the response ended before the run did")]
     Truncated,
+    /// A resumable run's events did not follow on, also after attaching again. None past the gap was used.
+    #[error("the event after the one with the id {after} is missing")]
+    #[non_exhaustive]
+    Gap {
+        /// The id of the last event that was in order.
+        after: u64,
+    },
     /// The run was stopped by its [`StopHandle`](crate::StopHandle).
     #[error("the run was stopped")]
     Stopped,

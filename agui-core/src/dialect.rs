@@ -37,8 +37,8 @@ pub trait Dialect: Debug + Send + Sync {
 
 /// Turns the events of one valid stream into the payloads of a [`Dialect`].
 pub trait Translator: Debug + Send {
-    /// Calls `emit` with each payload that `event` gives, which may be none or several. A server
-    /// calls this under the run's lock, so it must not block.
+    /// Calls `emit` with each payload that `event` gives, which may be none or several. The event
+    /// that ends a run must give one. A server calls this under the run's lock, so it must not block.
     fn translate(&mut self, event: &Event, emit: &mut dyn FnMut(&dyn ToJson));
 }
 

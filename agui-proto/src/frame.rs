@@ -4,6 +4,12 @@ use agui_core::{Event, Limits, Rule, Violation};
 
 const HEADER_SIZE: usize = 4;
 
+/// A frame that keeps an idle connection open, and that [`Decoder`] skips.
+///
+/// The binding has no frame for that. This one is an empty event with the highest number that protobuf
+/// allows, which other readers drop as they must drop any event of a later version.
+pub const HEARTBEAT: &[u8] = &[0, 0, 0, 6, 0xfa, 0xff, 0xff, 0xff, 0x0f, 0];
+
 /// Appends the event's frame to `out`: four bytes of length, and the message.
 ///
 /// ```
@@ -88,11 +94,11 @@ impl Decoder {
             if self.is_in_frame() || taken.len() < size {
                 self.partial.extend(taken);
                 if self.partial.len() == self.size_of(&self.partial)? {
-                    each(crate::read::event(&self.partial[HEADER_SIZE..], &mut self.json)?);
+                    read_frame(&self.partial, &mut self.json, &mut each)?;
                     self.partial.clear();
                 }
             } else {
-                each(crate::read::event(&taken[HEADER_SIZE..], &mut self.json)?);
+                read_frame(taken, &mut self.json, &mut each)?;
             }
         }
         Ok(())
@@ -109,4 +115,12 @@ impl Decoder {
         }
         Ok(length.saturating_add(HEADER_SIZE))
     }
+}
+
+#[inline]
+fn read_frame(frame: &[u8], json: &mut Vec<u8>, each: impl FnOnce(&str)) -> Result<(), Violation> {
+    if frame != HEARTBEAT {
+        each(crate::read::event(&frame[HEADER_SIZE..], json)?);
+    }
+    Ok(())
 }

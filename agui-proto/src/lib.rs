@@ -24,7 +24,7 @@ mod schema;
 mod wire;
 mod write;
 
-pub use self::frame::{Decoder, encode_event};
+pub use self::frame::{Decoder, HEARTBEAT, encode_event};
 
 /// The `Content-Type` of a response, which a request names in `Accept`.
 pub const MEDIA_TYPE: &str = "application/vnd.ag-ui.event+proto";

@@ -15,14 +15,15 @@ use http::{HeaderValue, Request, Uri};
 use http_body::Body;
 use tower_service::Service;
 
-use crate::agent::{Finished, Launcher, Run};
+use crate::agent::{Admission, Finished, Launcher, Run};
 use crate::error::{AgentError, BoxError};
+use crate::refusal::Refusal;
 use crate::session::{Runs, Settings, schedulable};
 #[cfg(feature = "resume")]
 use crate::transport::resume::{self, Resumable};
 #[cfg(feature = "websocket")]
 use crate::transport::websocket::{self, Sockets};
-use crate::transport::{Binding, Host, Refusal, Response, ResponseBody, read_input};
+use crate::transport::{Binding, Host, Response, ResponseBody, admit_post};
 
 /// Answers each POST with a run of an agent. It is a tower service, and any other stack can call
 /// [`respond`](Self::respond).
@@ -44,7 +45,7 @@ use crate::transport::{Binding, Host, Refusal, Response, ResponseBody, read_inpu
 #[derive(Clone)]
 #[must_use]
 pub struct Endpoint {
-    host: Host,
+    host: Arc<Host>,
     speaks_ag_ui: bool,
     offers_protobuf: bool,
     #[cfg(feature = "resume")]
@@ -64,12 +65,19 @@ impl Endpoint {
     {
         let launcher = Launcher {
             agent: Arc::new(move |input, run| Box::pin(agent(input, run))),
-            hook: None,
+            start_hooks: Vec::new(),
+            finish_hook: None,
             runs: Runs::new(),
             settings: Settings::default(),
         };
+        let host = Host {
+            launcher,
+            dialect: Arc::new(AgUi),
+            max_request_size: 16 << 20,
+            max_total_request_size: 1 << 30,
+        };
         Self {
-            host: Host { launcher, dialect: Arc::new(AgUi), max_request_size: 16 << 20 },
+            host: Arc::new(host),
             speaks_ag_ui: true,
             offers_protobuf: false,
             #[cfg(feature = "resume")]
@@ -97,13 +105,12 @@ impl Endpoint {
     /// If that is not AG-UI and the endpoint offers protobuf, which carries only AG-UI.
     #[track_caller]
     pub fn dialect<D: Dialect + 'static>(mut self, dialect: D) -> Self {
-        self.host.dialect = Arc::new(dialect);
+        self.host_mut().dialect = Arc::new(dialect);
         self.speaks_ag_ui = TypeId::of::<D>() == TypeId::of::<AgUi>();
         self.checked()
     }
 
-    /// Answers in protobuf when `Accept` names its media type; a wildcard gets SSE. That binding has
-    /// no heartbeats.
+    /// Answers in protobuf when `Accept` names its media type; a wildcard gets SSE.
     ///
     /// # Panics
     ///
@@ -130,59 +137,90 @@ impl Endpoint {
         self
     }
 
+    /// Calls `hook` before each run, and before the response's status is sent. It may change the
+    /// input, refuse the run, or have it [hold](Admission::hold) a guard. Several hooks are called in
+    /// the order in which they were added, until one refuses.
+    pub fn on_start<H, F>(mut self, hook: H) -> Self
+    where
+        H: Fn(Admission) -> F + Send + Sync + 'static,
+        F: Future<Output = Result<Admission, Refusal>> + Send + 'static,
+    {
+        self.host_mut().launcher.start_hooks.push(Arc::new(move |run| Box::pin(hook(run))));
+        self
+    }
+
     /// Calls `hook` exactly once for each run, however it ends. A transcript is kept only for this.
     pub fn on_finish<H, F>(mut self, hook: H) -> Self
     where
         H: Fn(Finished) -> F + Send + Sync + 'static,
         F: Future<Output = ()> + Send + 'static,
     {
-        self.host.launcher.hook = Some(Arc::new(move |finished| Box::pin(hook(finished))));
+        self.host_mut().launcher.finish_hook =
+            Some(Arc::new(move |finished| Box::pin(hook(finished))));
         self
     }
 
     /// Lets `runs` cancel this endpoint's runs and shut it down.
     pub fn runs(mut self, runs: &Runs) -> Self {
-        self.host.launcher.runs = runs.clone();
+        self.host_mut().launcher.runs = runs.clone();
         self
     }
 
-    /// Sends a comment after this much silence. The default is 15 s; `Duration::MAX` sends none.
+    /// Answers 503 with `Retry-After` while this many runs are under way, on any transport. As many
+    /// WebSockets may be open. The default is 16,384.
+    pub fn max_runs(mut self, count: usize) -> Self {
+        self.host_mut().launcher.settings.max_runs = count;
+        self
+    }
+
+    /// Sends a heartbeat after this much silence. The default is 15 s; `Duration::MAX` sends none.
     pub fn heartbeat(mut self, silence: Duration) -> Self {
-        self.host.launcher.settings.heartbeat = schedulable(silence);
+        self.host_mut().launcher.settings.heartbeat = schedulable(silence);
         self
     }
 
-    /// Ends a run whose queue the connection does not take for this long, and refuses a request whose
-    /// body pauses that long. The default is 60 s.
+    /// Gives up on a client that reads nothing for this long, and on a request whose body pauses
+    /// that long. The default is 60 s.
     pub fn stall_timeout(mut self, timeout: Duration) -> Self {
-        self.host.launcher.settings.stall_timeout = schedulable(timeout);
+        self.host_mut().launcher.settings.stall_timeout = schedulable(timeout);
         self
     }
 
     /// Merges adjacent deltas of one item, and sends at most one for each window. An item's first
     /// delta never waits. The default is not to merge.
     pub fn merge_window(mut self, window: Duration) -> Self {
-        self.host.launcher.settings.merge_window = Some(schedulable(window));
+        self.host_mut().launcher.settings.merge_window = Some(schedulable(window));
         self
     }
 
     /// Makes writes wait while this many bytes are queued for the client. The default is 64 KiB.
     pub fn queue_size(mut self, bytes: usize) -> Self {
-        self.host.launcher.settings.queue_size = bytes.max(1);
+        self.host_mut().launcher.settings.queue_size = bytes.max(1);
         self
     }
 
     /// Refuses a larger request with 413. The default is 16 MiB.
     pub fn max_request_size(mut self, bytes: usize) -> Self {
-        self.host.max_request_size = bytes;
+        self.host_mut().max_request_size = bytes;
+        self
+    }
+
+    /// Answers 503 with `Retry-After` while the requests that are arriving or running add up to this
+    /// many bytes. The default is 1 GiB. One request always fits.
+    pub fn max_total_request_size(mut self, bytes: usize) -> Self {
+        self.host_mut().max_total_request_size = bytes;
         self
     }
 
     /// Sets the limits that clients have. A write past them is refused, and so is a request that
     /// nests too deep or has too long an id.
     pub fn limits(mut self, limits: Limits) -> Self {
-        self.host.launcher.settings.limits = limits;
+        self.host_mut().launcher.settings.limits = limits;
         self
+    }
+
+    fn host_mut(&mut self) -> &mut Host {
+        Arc::make_mut(&mut self.host)
     }
 
     #[track_caller]
@@ -215,8 +253,10 @@ impl Endpoint {
     where
         B: Body<Error: Into<BoxError>>,
     {
+        #[cfg(feature = "axum")]
+        crate::transport::stall::announce(self.host.launcher.settings.stall_timeout);
         let (head, body) = request.into_parts();
-        self.route(detach(head), body).await.unwrap_or_else(Refusal::into_response)
+        self.route(detach(head), body).await.unwrap_or_else(Response::from)
     }
 
     /// Chooses the transport.
@@ -241,13 +281,12 @@ impl Endpoint {
         #[cfg(feature = "resume")]
         if let Some(resumable) = &self.resumable {
             if let Some(token) = resume::token_in(&head) {
-                return resumable.answer(&self.host, token, &head, binding).await;
+                return resumable.answer(&self.host, token, &head).await;
             }
-            let input = read_input(&self.host, &head, body).await?;
-            return resumable.start(&self.host, input, head, binding).await;
+            let admission = admit_post(&self.host, head, body).await?;
+            return resumable.start(&self.host, admission, binding).await;
         }
-        let input = read_input(&self.host, &head, body).await?;
-        self.host.stream(input, head, binding)
+        Ok(self.host.stream(admit_post(&self.host, head, body).await?, binding))
     }
 
     #[cfg_attr(not(feature = "protobuf"), expect(unused_variables))]

@@ -18,14 +18,18 @@
 //! }
 //! ```
 //!
-//! The agent writes through a [`Run`] and its handles. [`Endpoint`] has the settings and the finish
-//! hook, and [`Runs`] cancels runs and shuts down. Without the default feature `axum`, call
+//! The agent writes through a [`Run`] and its handles. [`Endpoint`] has the settings and the
+//! hooks, and [`Runs`] cancels runs and shuts down. Without the default feature `axum`, call
 //! [`Endpoint::respond`] from any server that has `http` types.
 
 // Each module uses only those above it.
 mod error;
 
 mod media_type;
+
+mod meter;
+
+mod refusal;
 
 mod session;
 
@@ -48,14 +52,15 @@ pub use redis;
 
 #[cfg(feature = "schema")]
 pub use self::agent::Component;
-pub use self::agent::{Activity, Finished, Run, Step, Subagent, Text, ToolCall, Turn};
+pub use self::agent::{Activity, Admission, Finished, Run, Step, Subagent, Text, ToolCall, Turn};
 #[cfg(feature = "adapters")]
 pub use self::agent::{Relay, relay};
 #[cfg(feature = "axum")]
 pub use self::axum::{Listener, endpoint, listen};
 pub use self::endpoint::Endpoint;
 pub use self::error::AgentError;
-pub use self::session::{RunOutcome, Runs};
+pub use self::refusal::Refusal;
+pub use self::session::{RunKey, RunOutcome, Runs};
 pub use self::transport::ResponseBody;
 #[cfg(feature = "resume")]
-pub use self::transport::resume::Resumable;
+pub use self::transport::resume::{Resumable, log as run_log};

@@ -2,7 +2,7 @@
 
 use agui_core::{Limits, Violation};
 
-use crate::frame::{FrameDecoder, FrameTooLarge, Frames};
+use crate::frame::{Frame, FrameDecoder, FrameTooLarge, Frames};
 
 /// Finds the data of each frame, for a `Consumer`, a `Checker` or an adapter to read.
 ///
@@ -44,7 +44,17 @@ impl PayloadDecoder {
 
     /// Calls `each` with every payload that `chunk` completes. After an error it reads nothing more.
     #[inline(always)]
-    pub fn push(&mut self, chunk: &[u8], each: impl FnMut(&str)) -> Result<(), Violation> {
+    pub fn push(&mut self, chunk: &[u8], mut each: impl FnMut(&str)) -> Result<(), Violation> {
+        self.push_frames(chunk, |frame| each(frame.data))
+    }
+
+    /// Like [`push`](Self::push), for a reader that also wants each frame's id or name.
+    #[inline(always)]
+    pub fn push_frames(
+        &mut self,
+        chunk: &[u8],
+        each: impl FnMut(Frame<'_>),
+    ) -> Result<(), Violation> {
         if self.has_ended {
             return Ok(());
         }
@@ -73,9 +83,9 @@ impl PayloadDecoder {
 
 /// Out of line, so that a chunk that ends no frame does not pay for its set-up.
 #[inline(never)]
-fn read_all(frames: &mut Frames<'_>, mut each: impl FnMut(&str)) -> Result<(), FrameTooLarge> {
+fn read_all(frames: &mut Frames<'_>, mut each: impl FnMut(Frame<'_>)) -> Result<(), FrameTooLarge> {
     while let Some(frame) = frames.next_frame()? {
-        each(frame.data);
+        each(frame);
     }
     Ok(())
 }

@@ -15,11 +15,14 @@
 //! assert_breaks(StreamBuilder::run().text("m", ["Hel"]).build(), Rule::Truncated);
 //! ```
 //!
-//! The feature `cli` builds the `agui` command.
+//! The feature `cli` builds the `agui` command. The feature `stores` adds the test suites for what
+//! you plug into `agui-server`. Both need tokio.
 
 pub mod cases;
 #[cfg(feature = "cli")]
 pub mod command;
+#[cfg(feature = "stores")]
+pub mod stores;
 pub mod strategy;
 
 mod builder;

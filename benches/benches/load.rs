@@ -1,6 +1,7 @@
 //! How fast a disconnect stops an agent, what an open stream costs, and whether runs leak.
 //!
-//! It needs Linux, for `/proc`, and a limit on open files above 10,000.
+//! It needs Linux, for `/proc`, and a limit on open files above 11,000. Set `REDIS_URL` to include
+//! the viewers of resumable runs.
 
 use std::convert::Infallible;
 use std::future::pending;
@@ -10,11 +11,13 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use agui_benches::http::{discard, post, read_until};
-use agui_server::{AgentError, Endpoint, Run};
+use agui_server::{AgentError, Endpoint, Resumable, Run};
 use axum::body::Body;
 use axum::{Router, routing};
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpStream;
 use tokio::sync::mpsc;
 
 const TOKEN: &str = "first token";
@@ -27,6 +30,10 @@ async fn main() {
             stop_latency().await;
             open_streams().await;
             many_runs().await;
+            match std::env::var("REDIS_URL") {
+                Ok(url) => viewers(&url).await,
+                Err(_) => println!("Viewers were left out, since REDIS_URL is not set."),
+            }
         }
         _ => println!("run it with `cargo bench -p agui-benches --bench load`"),
     }
@@ -108,6 +115,39 @@ async fn many_runs() {
     println!("resident KiB after each 10,000 of 100,000 runs, half of them aborted: {sizes:?}");
 }
 
+/// The runs are on one replica, and their viewers on another.
+async fn viewers(redis_url: &str) {
+    const RUNS: usize = 1000;
+    const VIEWERS: usize = 10_000;
+    let (owner, other) = (Server::spawn(), Server::spawn());
+    let mut runs = Vec::new();
+    for _ in 0..RUNS {
+        let mut socket = post(owner.address, "/resumable").await;
+        let response = read_until(&mut socket, TOKEN).await;
+        let (_, token) = response.split_once("agui-resume-token: ").unwrap();
+        runs.push((socket, token[..32].to_owned()));
+    }
+    let (before, mut sockets) = (other.resident_kib(), Vec::new());
+    for (_, token) in runs.iter().cycle().take(VIEWERS) {
+        let mut socket = TcpStream::connect(other.address).await.unwrap();
+        let request = format!("GET /resumable?resume={token} HTTP/1.1\r\nhost: bench\r\n\r\n");
+        socket.write_all(request.as_bytes()).await.unwrap();
+        read_until(&mut socket, TOKEN).await;
+        sockets.push(socket);
+    }
+    tokio::time::sleep(Duration::from_secs(20)).await;
+    for socket in &mut sockets {
+        read_until(socket, " more").await;
+    }
+    let each = (other.resident_kib() - before) / VIEWERS as f64;
+    let mut redis = redis::Client::open(redis_url).unwrap();
+    let clients: String = redis::cmd("CLIENT").arg("LIST").query(&mut redis).unwrap();
+    let connections = clients.lines().count() - 1;
+    println!(
+        "10,000 viewers of 1,000 runs: {each:.1} KiB each, {connections} connections to Redis"
+    );
+}
+
 /// This program again, so that its memory is the server's alone.
 struct Server {
     process: Child,
@@ -146,11 +186,23 @@ async fn serve() {
     };
     let waits = Endpoint::new(|_, run| wait_after_a_token(run));
     let ends = Endpoint::new(|_, run| async move { run.say(TOKEN).await });
-    let app = Router::new()
+    let mut app = Router::new()
         .route("/bare", routing::post(bare))
         .route_service("/waits", waits.clone())
         .route_service("/waits-with-hook", waits.on_finish(async |_| ()))
         .route_service("/ends", ends.on_finish(async |_| ()));
+    if let Ok(url) = std::env::var("REDIS_URL") {
+        let trickles = Endpoint::new(|_, run: Run| async move {
+            let mut text = run.text().await?;
+            text.push(TOKEN).await?;
+            loop {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                text.push(" more").await?;
+            }
+        });
+        let log = Resumable::redis(redis::Client::open(url).unwrap());
+        app = app.route_service("/resumable", trickles.resumable(log));
+    }
     let listener = agui_server::listen("127.0.0.1:0").await.unwrap();
     println!("{}", listener.local_addr().unwrap());
     axum::serve(listener, app).await.unwrap();

@@ -81,12 +81,13 @@ pub async fn post(address: SocketAddr, path: &str) -> TcpStream {
     socket
 }
 
-/// Reads until `marker` has come.
-pub async fn read_until(socket: &mut TcpStream, marker: &str) {
+/// Reads until `marker` has come, and returns all that has.
+pub async fn read_until(socket: &mut TcpStream, marker: &str) -> String {
     let mut seen = Vec::with_capacity(1024);
     while !String::from_utf8_lossy(&seen).contains(marker) {
         assert_ne!(socket.read_buf(&mut seen).await.unwrap(), 0, "the response ended early");
     }
+    String::from_utf8_lossy(&seen).into_owned()
 }
 
 /// Reads to the end without looking, and counts the bytes.

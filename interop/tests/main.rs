@@ -10,8 +10,7 @@ mod memory;
 mod nginx;
 mod official_client;
 mod pydantic_ai;
-mod redis;
-mod redis_server;
+mod server_limits;
 mod transport_limits;
 mod transports;
 
@@ -19,32 +18,11 @@ use std::ffi::OsStr;
 use std::process::Stdio;
 use std::time::Duration;
 
-use axum::Router;
+use agui_interop::{built, serve, spawn_server};
 use serde_json::Value;
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{Child, Command};
+use tokio::io::AsyncWriteExt;
+use tokio::process::Command;
 use tokio::time::timeout;
-
-/// Serves `app` on loopback, and returns its origin.
-async fn serve(app: Router) -> String {
-    let listener = agui_server::listen("127.0.0.1:0").await.unwrap();
-    let origin = format!("http://{}", listener.local_addr().unwrap());
-    tokio::spawn(axum::serve(listener, app).into_future());
-    origin
-}
-
-/// Starts a server that prints its URL first. Dropping the child stops it.
-async fn spawn_server(command: &mut Command) -> (Child, String) {
-    let mut child = command.stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
-    let url = BufReader::new(child.stdout.as_mut().unwrap()).lines().next_line().await.unwrap();
-    (child, url.expect("the server did not start"))
-}
-
-/// A program that `interop/run` has built, by its path in the profile's folder.
-fn built(path: &str) -> Command {
-    let test = std::env::current_exe().unwrap();
-    Command::new(test.ancestors().nth(2).unwrap().join(path))
-}
 
 /// A program with 400 MB of the memory that `ulimit` has this option for, and a minute of processor
 /// time for its debug build.
@@ -64,6 +42,11 @@ async fn rerun<const N: usize>(test: &str, variables: [(&str, &OsStr); N]) {
     let output = timeout(Duration::from_secs(180), output).await.expect("it hangs").unwrap();
     let said = String::from_utf8_lossy(&output.stdout);
     assert!(said.contains("ok. 1 passed"), "{}: {said:.2000}", output.status);
+}
+
+/// Runs `test` in a capped process. `name` is that of the calling test, with its module.
+async fn with_cap(name: &str, test: impl Future<Output = ()>) {
+    if is_rerun() { test.await } else { rerun(name, []).await }
 }
 
 fn is_rerun() -> bool {

@@ -111,6 +111,26 @@ async fn heartbeats_outlast_a_short_read_timeout() {
     }
 }
 
+#[tokio::test]
+async fn protobuf_outlasts_it_too_and_its_heartbeats_are_no_events() {
+    let endpoint = Endpoint::new(|_, run| async move {
+        tokio::time::sleep(Duration::from_secs(3)).await;
+        run.say("Hello").await
+    });
+    let plain = endpoint.protobuf().heartbeat(Duration::from_millis(200));
+    for endpoint in [plain.clone(), plain.resumable(agui_server::Resumable::in_memory())] {
+        let origin = serve(Router::new().fallback_service(endpoint)).await;
+        let nginx = Nginx::start(&origin, "proxy_read_timeout 1s;").await;
+        let mut thread = Client::new(&nginx.url).unwrap().protobuf().thread();
+        let arguments = ["js/protobuf.mjs", &nginx.url];
+        let ours = thread.send("Hi").await.unwrap().finish();
+        let (ours, official) = tokio::join!(ours, crate::node(&arguments, ""));
+        assert!(ours.ending.is_success() && ours.warnings.is_empty(), "{ours:?}");
+        assert_eq!(official[0]["contentType"], agui_proto::MEDIA_TYPE);
+        assert_eq!(official[0]["messages"][0]["content"], "Hello");
+    }
+}
+
 async fn as_in_the_guide(options: &str) -> Nginx {
     let guide = include_str!("../../docs/deployment.md");
     let block = guide.split("proxy_pass http://127.0.0.1:3000;").nth(1).unwrap();

@@ -1,7 +1,5 @@
 //! Known answers that others wrote, from the folder that `AGUI_OUTSIDE_DATA` names.
 
-mod redis_server;
-
 use std::path::PathBuf;
 
 use agui_schema::{Level, PartialJson, Registry, protocol};
@@ -121,8 +119,8 @@ fn assert_written_in_order(value: &Value, text: &str) -> usize {
 #[tokio::test]
 async fn a_run_that_the_first_release_stored_in_redis_opens_whole() {
     let stored = &read("stored/redis-v1.json")[0];
-    let (_redis, port) = redis_server::start().await;
-    let mut client = redis::Client::open(("127.0.0.1", port)).unwrap();
+    let redis = agui_interop::Redis::start(&[]).await;
+    let mut client = redis.client();
     for command in stored["commands"].as_array().unwrap() {
         let words: Vec<String> = serde_json::from_value(command.clone()).unwrap();
         redis::cmd(&words[0]).arg(&words[1..]).exec(&mut client).unwrap();

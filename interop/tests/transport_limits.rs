@@ -14,12 +14,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream};
 
 use crate::limits::EVENT_SIZE;
-use crate::{is_rerun, rerun, serve};
-
-/// `name` is that of the calling test.
-async fn with_cap(name: &str, test: impl Future<Output = ()>) {
-    if is_rerun() { test.await } else { rerun(&format!("transport_limits::{name}"), []).await }
-}
+use crate::{serve, with_cap};
 
 async fn ending(client: Client, text: String) -> Result<Ending, Error> {
     Ok(client.thread().send(text).await?.finish().await.ending)
@@ -54,7 +49,7 @@ async fn send_endless_message(socket: &mut TcpStream, mask: &[u8]) -> usize {
 
 #[tokio::test]
 async fn the_largest_request_and_event_pass_on_every_transport() {
-    with_cap("the_largest_request_and_event_pass_on_every_transport", async {
+    with_cap("transport_limits::the_largest_request_and_event_pass_on_every_transport", async {
         let text = || "x".repeat(EVENT_SIZE - 1000);
         let agent = Endpoint::new(move |_, run: Run| async move { run.say(text()).await });
         let resumable = agent.clone().resumable(Resumable::in_memory());
@@ -72,7 +67,7 @@ async fn the_largest_request_and_event_pass_on_every_transport() {
 
 #[tokio::test]
 async fn the_client_stops_reading_what_never_ends() {
-    with_cap("the_client_stops_reading_what_never_ends", async {
+    with_cap("transport_limits::the_client_stops_reading_what_never_ends", async {
         let sse = answer_endlessly(200, "text/event-stream", b"data: ").await;
         assert_too_large(ending(sse, "Hi".into()).await);
         let protobuf = answer_endlessly(200, agui_proto::MEDIA_TYPE, &[0xff; 4]).await;
@@ -93,7 +88,7 @@ async fn the_client_stops_reading_what_never_ends() {
 
 #[tokio::test]
 async fn the_server_hangs_up_on_an_endless_message() {
-    with_cap("the_server_hangs_up_on_an_endless_message", async {
+    with_cap("transport_limits::the_server_hangs_up_on_an_endless_message", async {
         let agent = Endpoint::new(|_, run| async move { run.say("Hello").await });
         let url = serve(Router::new().fallback_service(agent.websocket([]))).await;
         let address = url.trim_start_matches("http://");
@@ -110,7 +105,7 @@ async fn the_server_hangs_up_on_an_endless_message() {
 
 #[tokio::test]
 async fn the_size_of_a_resumable_run_and_of_the_log() {
-    with_cap("the_size_of_a_resumable_run_and_of_the_log", async {
+    with_cap("transport_limits::the_size_of_a_resumable_run_and_of_the_log", async {
         let agent = Endpoint::new(|input: agui_core::RunInput, run: Run| async move {
             for _ in 0..input.run_id.parse::<u64>().unwrap() {
                 run.send(Event::custom("test.megabyte", json!("x".repeat(1 << 20)))).await?;

@@ -77,6 +77,17 @@ async fn chromium_uses_the_websocket_and_reconnects_by_event_source() {
 }
 
 #[tokio::test]
+async fn httpx_sse_gets_no_empty_event_within_a_resumable_run() {
+    let endpoint = endpoint().heartbeat(Duration::from_millis(5)).resumable(Resumable::in_memory());
+    let url = serve(Router::new().fallback_service(endpoint)).await;
+    let mut python = tokio::process::Command::new("python");
+    let output = python.args(["python/read_sse.py", &url]).output().await.unwrap();
+    let events: Vec<String> = serde_json::from_slice(&output.stdout).unwrap();
+    let last = events.iter().position(|data| data.contains("RUN_FINISHED")).unwrap();
+    assert!(!events[..last].contains(&String::new()), "{events:?}");
+}
+
+#[tokio::test]
 async fn the_chat_page_carries_on_after_a_reload() {
     let mut chat = built("examples/chat");
     let (_server, url) = spawn_server(

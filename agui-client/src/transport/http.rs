@@ -49,7 +49,8 @@ pub(super) fn read(remote: &Remote, response: Response) -> Result<Box<dyn Transp
     let chunks = Chunks(BodyDataStream::new(response.into()));
     match content_type.parse::<Mime>().as_ref().map(Mime::essence_str) {
         Ok("text/event-stream") => {
-            Ok(Box::new(Sse { chunks, decoder: PayloadDecoder::new().with_limits(remote.limits) }))
+            let decoder = PayloadDecoder::new().with_limits(remote.limits);
+            Ok(Box::new(Sse { chunks, decoder, last_id: None, has_gap: false }))
         }
         #[cfg(feature = "protobuf")]
         Ok(agui_proto::MEDIA_TYPE) => {
@@ -79,7 +80,13 @@ impl Chunks {
 struct Sse {
     chunks: Chunks,
     decoder: PayloadDecoder,
+    /// The id of the last payload, if ids are checked.
+    last_id: Option<u64>,
+    has_gap: bool,
 }
+
+/// The id that a resumable stream ends with.
+const END_ID: &str = "end";
 
 impl Transport for Sse {
     fn poll_payloads(
@@ -87,15 +94,34 @@ impl Transport for Sse {
         cx: &mut Context<'_>,
         each: &mut dyn FnMut(&str),
     ) -> Poll<Result<Flow, Error>> {
-        self.chunks.poll_into(cx, |chunk| self.decoder.push(chunk, each))
+        let Self { chunks, decoder, last_id, has_gap } = self;
+        let Some(last_id) = last_id else {
+            return chunks.poll_into(cx, |chunk| decoder.push(chunk, each));
+        };
+        if *has_gap {
+            return Poll::Ready(Err(Error::Gap { after: *last_id }));
+        }
+        chunks.poll_into(cx, |chunk| {
+            decoder.push_frames(chunk, |frame| {
+                *has_gap |= frame.id.parse() != Ok(*last_id + 1) && frame.id != END_ID;
+                if !*has_gap {
+                    *last_id += 1;
+                    each(frame.data);
+                }
+            })
+        })
     }
 
     fn rest(&mut self) -> Rest {
         Rest::Text(self.decoder.end())
     }
 
+    fn expect_ids_after(&mut self, last_id: u64) {
+        self.last_id = Some(last_id);
+    }
+
     fn has_end_mark(&self) -> bool {
-        self.decoder.last_event_id() == "end"
+        !self.has_gap && self.decoder.last_event_id() == END_ID
     }
 }
 

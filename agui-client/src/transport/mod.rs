@@ -38,6 +38,9 @@ pub(crate) trait Transport: Send {
     /// Learns that the run's last event has been read. Only a consumer can tell which that is.
     fn note_run_ended(&mut self) {}
 
+    /// Makes it check, if its payloads have ids, that they follow on from `last_id`.
+    fn expect_ids_after(&mut self, _last_id: u64) {}
+
     /// Whether the server has said that a resumable run has nothing more.
     fn has_end_mark(&self) -> bool {
         false

@@ -19,7 +19,7 @@ use crate::remote::Remote;
 /// The pauses before attempts in a row that bring nothing. They span the default grace period.
 const BACKOFF_MS: [u64; 10] = [0, 50, 200, 500, 1000, 2000, 4000, 8000, 8000, 8000];
 /// A connection that still sends after this long was a good one, even if it had only heartbeats.
-const HEALTHY_AGE: Duration = Duration::from_secs(1);
+const HEALTHY_AGE: Duration = Duration::from_secs(10);
 
 struct Follower {
     remote: Remote,
@@ -39,8 +39,9 @@ enum Stage {
 }
 
 /// Makes the run outlast its connection, if the server keeps it.
-pub(crate) fn follow(remote: &Remote, started: Started) -> Started {
+pub(crate) fn follow(remote: &Remote, mut started: Started) -> Started {
     let Some(token) = started.resume_token.clone() else { return started };
+    started.transport.expect_ids_after(0);
     let follower = Follower {
         remote: remote.clone(),
         token,
@@ -74,7 +75,8 @@ impl Follower {
         let (transport, since) = match &mut self.stage {
             Stage::Reading { transport, since } => (transport, *since),
             Stage::Attaching(attempt) => {
-                let transport = ready!(attempt.poll_unpin(cx))?;
+                let mut transport = ready!(attempt.poll_unpin(cx))?;
+                transport.expect_ids_after(self.last_id);
                 self.stage = Stage::Reading { transport, since: Instant::now() };
                 self.silence.as_mut().reset(Instant::now() + self.remote.idle_timeout / 2);
                 return self.poll_connection(cx, each);

@@ -1,5 +1,6 @@
 //! Tests of the public API, against servers on loopback.
 
+mod attaching;
 mod connections;
 mod turns;
 

@@ -5,6 +5,7 @@ mod scripted_socket;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use agui_client::{Client, Error};
 use agui_core::Ending;
@@ -92,6 +93,37 @@ async fn one_websocket_carries_several_runs_and_a_cancel() {
     left.next().await.unwrap().unwrap();
     drop(left);
     assert_eq!(outcomes.recv().await.unwrap(), "Disconnected");
+}
+
+#[tokio::test]
+async fn the_cap_on_runs_holds_on_every_transport() {
+    let (endpoint, _outcomes) = endpoint();
+    let endpoint = endpoint.protobuf().websocket([]).max_runs(1);
+    let resumable = endpoint.clone().resumable(Resumable::in_memory());
+    let app = Router::new().route_service("/resumable", resumable).fallback_service(endpoint);
+    let url = serve(app).await;
+    let client = |path| Client::new(format!("{url}{path}")).unwrap();
+    let mut open_socket = client("").websocket().thread();
+    assert!(open_socket.send("short").await.unwrap().finish().await.ending.is_success());
+    // A socket's run ends with its last event, a moment before its finish hook has returned.
+    tokio::time::sleep(Duration::from_millis(100)).await;
+
+    let mut holder = client("").thread();
+    let _held = holder.send("endless").await.unwrap();
+    for client in [client(""), client("").protobuf(), client("").websocket(), client("resumable")] {
+        let Err(Error::Status { status, retry_after, .. }) = client.thread().send("short").await
+        else {
+            panic!("it was not refused");
+        };
+        assert_eq!((status.as_u16(), retry_after), (503, Some(Duration::from_secs(1))));
+    }
+    let Ending::Failed(error) = open_socket.send("short").await.unwrap().finish().await.ending
+    else {
+        panic!("it was not refused");
+    };
+    let error = serde_json::to_value(error).unwrap();
+    assert_eq!(error["code"], "RUN_REFUSED");
+    assert_eq!(error["metadata"], serde_json::json!({ "status": 503, "retryAfter": 1 }));
 }
 
 #[tokio::test]

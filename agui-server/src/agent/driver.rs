@@ -1,4 +1,4 @@
-//! Starts a run, and the task that polls its agent, keeps its clocks and calls the finish hook.
+//! The task that polls a run's agent, keeps its clocks and calls the finish hook.
 
 use std::any::Any;
 use std::collections::HashSet;
@@ -13,64 +13,42 @@ use agui_core::RunInput;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use http::request::Parts;
+use tokio::sync::oneshot;
 use tokio::time::{Instant, Sleep, sleep_until, timeout};
 use tracing::Instrument;
 
 use super::finished::Finished;
 use super::run::Run;
 use crate::error::AgentError;
-use crate::session::{Encoder, Output, Registration, RunOutcome, Runs, Session, Settings};
+use crate::session::{RunOutcome, Session};
 
 /// The response ends when the hook has returned, so that the next turn finds this one saved, but no
 /// later than this.
 const SAVING_GRACE: Duration = Duration::from_secs(5);
 
-type Agent = Arc<dyn Fn(RunInput, Run) -> BoxFuture<'static, Result<(), AgentError>> + Send + Sync>;
-type Hook = Arc<dyn Fn(Finished) -> BoxFuture<'static, ()> + Send + Sync>;
+pub(crate) type Agent =
+    Arc<dyn Fn(RunInput, Run) -> BoxFuture<'static, Result<(), AgentError>> + Send + Sync>;
+pub(crate) type FinishHook = Arc<dyn Fn(Finished) -> BoxFuture<'static, ()> + Send + Sync>;
 
-/// An agent with all that its runs need, whatever their transport.
-#[derive(Clone)]
-pub(crate) struct Launcher {
+/// Says whether the transport has stored the run's last event, where its viewers will find it.
+/// The finish hook waits for it, so that it is told the same ending as they are.
+pub(crate) type Receipt = oneshot::Receiver<Result<(), AgentError>>;
+
+pub(super) struct Driver {
+    pub session: Arc<Session>,
+    pub request: Arc<Parts>,
     pub agent: Agent,
-    pub hook: Option<Hook>,
-    pub runs: Runs,
-    pub settings: Settings,
-}
-
-impl Launcher {
-    /// Starts a run, unless the server is shutting down.
-    pub fn start(
-        &self,
-        input: RunInput,
-        request: Parts,
-        encoder: Box<dyn Encoder>,
-    ) -> Option<Output> {
-        let session = Arc::new(Session::new(&input, self.settings, encoder, self.hook.is_some()));
-        let driver = Driver {
-            registration: self.runs.register(&session)?,
-            session: session.clone(),
-            request: Arc::new(request),
-            agent: self.agent.clone(),
-            hook: self.hook.clone(),
-        };
-        let span =
-            tracing::error_span!("run", thread_id = ?input.thread_id, run_id = ?input.run_id);
-        tokio::spawn(driver.drive(input).instrument(span));
-        Some(Output(session))
-    }
-}
-
-struct Driver {
-    session: Arc<Session>,
-    request: Arc<Parts>,
-    agent: Agent,
-    hook: Option<Hook>,
-    /// Shutdown waits until this is dropped.
-    registration: Registration,
+    pub hook: Option<FinishHook>,
 }
 
 impl Driver {
-    async fn drive(self, input: RunInput) {
+    /// Drives the run in a task of its own, and keeps `guards` until the finish hook has returned.
+    pub fn spawn(self, input: RunInput, receipt: Option<Receipt>, guards: impl Send + 'static) {
+        let span = self.session.lock().trace.span();
+        tokio::spawn(self.drive(input, receipt, guards).instrument(span));
+    }
+
+    async fn drive(self, input: RunInput, receipt: Option<Receipt>, guards: impl Send) {
         let mut timer = pin!(sleep_until(Instant::now()));
         let mut input_ids = HashSet::new();
         if self.hook.is_some() {
@@ -78,14 +56,22 @@ impl Driver {
         }
         let outcome = self.run_agent(input, timer.as_mut()).await;
 
-        let ended = self.session.end(outcome);
+        let mut ended = self.session.end(outcome);
+        if let Some(receipt) = receipt
+            && let Ok(Err(error)) = receipt.await
+        {
+            ended.outcome = RunOutcome::Failed(error);
+        }
+        let trace = std::mem::take(&mut self.session.lock().trace);
+        trace.end(&ended.outcome, &ended.usage, ended.time_to_first_token);
         match &ended.outcome {
             RunOutcome::Failed(error) => tracing::error!(%error, "the agent failed"),
             RunOutcome::Stalled => tracing::warn!("the client stopped reading"),
-            outcome => tracing::debug!(?outcome, "the run ended"),
+            outcome => tracing::debug!(%outcome, "the run ended"),
         }
         if let Some(hook) = &self.hook {
             let finished = Finished {
+                key: self.session.key,
                 thread_id: self.session.thread_id.clone(),
                 run_id: self.session.run_id.clone(),
                 outcome: ended.outcome,
@@ -98,8 +84,11 @@ impl Driver {
             };
             self.run_hook(hook, finished).await;
         }
+        // A client that has seen the response end may start its next run at once.
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| drop(guards))) {
+            tracing::error!(error = %panicked(&*panic), "a guard failed while it was being dropped");
+        }
         self.session.close();
-        drop(self.registration);
         poll_fn(|cx| self.session.poll_sent(timer.as_mut(), cx)).await;
     }
 
@@ -129,7 +118,7 @@ impl Driver {
         outcome
     }
 
-    async fn run_hook(&self, hook: &Hook, finished: Finished) {
+    async fn run_hook(&self, hook: &FinishHook, finished: Finished) {
         let mut saving = Box::pin(AssertUnwindSafe(async { hook(finished).await }).catch_unwind());
         let result = match timeout(SAVING_GRACE, &mut saving).await {
             Ok(result) => result,
@@ -144,7 +133,7 @@ impl Driver {
     }
 }
 
-fn panicked(panic: &(dyn Any + Send)) -> AgentError {
+pub(super) fn panicked(panic: &(dyn Any + Send)) -> AgentError {
     let message = panic
         .downcast_ref::<String>()
         .map(String::as_str)

@@ -9,7 +9,7 @@ use agui_core::outcome::TokenUsage;
 use agui_core::{Conversation, Message, MessageId, RunId, Status, ThreadId};
 use http::request::Parts;
 
-use crate::session::RunOutcome;
+use crate::session::{RunKey, RunOutcome};
 
 /// A run that has ended, in whatever way.
 ///
@@ -20,6 +20,8 @@ use crate::session::RunOutcome;
 /// ```
 #[non_exhaustive]
 pub struct Finished {
+    /// The server's id for the run.
+    pub key: RunKey,
     /// The conversation that the run belongs to, as the client named it.
     pub thread_id: ThreadId,
     /// The run, as the client named it.

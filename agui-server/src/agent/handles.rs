@@ -59,6 +59,24 @@ impl Run {
         self.write(|producer| producer.write(&mut self.new_turn(), result)).await
     }
 
+    /// Answers a tool call by its id, as [`ToolCall::fail`] does.
+    pub async fn tool_failure(
+        &self,
+        id: impl Into<ToolCallId>,
+        error: impl Into<AgentError>,
+    ) -> Result<(), AgentError> {
+        let (id, error) = (id.into(), error.into());
+        tracing::warn!(%error, "a tool call failed");
+        self.session.lock().trace.fail_tool(&id);
+        self.tool_result(id, error.chosen_message().unwrap_or("Error: the tool failed.")).await
+    }
+
+    /// The span of a tool call, which ends with its result. Instrument the tool's work with it, so
+    /// that the spans of that work are its children.
+    pub fn tool_span(&self, id: &ToolCallId, name: &str) -> tracing::Span {
+        self.session.lock().trace.tool(id, name)
+    }
+
     /// Opens a named phase of the run. Handles with the same name share a step, until the last ends.
     pub async fn step(&self, name: impl Into<String>) -> Result<Step, AgentError> {
         let name = name.into();
@@ -211,9 +229,7 @@ impl ToolCall {
     /// [`with_message`](AgentError::with_message), or else says that the tool failed. The error's
     /// own text goes only to the log.
     pub async fn fail(&self, error: impl Into<AgentError>) -> Result<(), AgentError> {
-        let error = error.into();
-        tracing::warn!(%error, "a tool call failed");
-        self.result(error.chosen_message().unwrap_or("Error: the tool failed.")).await
+        self.run.tool_failure(&self.id, error).await
     }
 }
 

@@ -1,6 +1,7 @@
 //! What an agent sees: its [`Run`] with the handles that it writes through, and how it is started.
 
 mod activity;
+mod admission;
 mod change;
 #[cfg(feature = "schema")]
 mod component;
@@ -8,6 +9,7 @@ mod diff;
 mod driver;
 mod finished;
 mod handles;
+mod launcher;
 #[cfg(feature = "adapters")]
 mod relay;
 mod run;
@@ -18,11 +20,12 @@ mod typed;
 mod upstream;
 
 pub use self::activity::Activity;
+pub use self::admission::Admission;
 #[cfg(feature = "schema")]
 pub use self::component::Component;
-pub(crate) use self::driver::Launcher;
 pub use self::finished::Finished;
 pub use self::handles::{Step, Subagent, Text, ToolCall};
+pub(crate) use self::launcher::Launcher;
 #[cfg(feature = "adapters")]
 pub use self::relay::{Relay, relay};
 pub use self::run::Run;

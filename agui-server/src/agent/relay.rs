@@ -13,6 +13,7 @@ use http_body::Body;
 use super::run::Run;
 use super::upstream::{Arrival, Upstream};
 use crate::error::{AgentError, BoxError};
+use crate::session::ModelTrace;
 
 /// The answers of models.
 impl Run {
@@ -51,6 +52,7 @@ impl Run {
                 .with_subagent(self.subagent.clone()),
             turn: Turn::new().with_subagent(self.subagent.clone()),
             is_answered: false,
+            trace: ModelTrace::start(),
         }
     }
 }
@@ -72,6 +74,7 @@ pub struct Relay {
     /// It gets no pieces, and only keeps what the feed sends.
     turn: Turn,
     is_answered: bool,
+    trace: ModelTrace,
 }
 
 impl Relay {
@@ -85,24 +88,29 @@ impl Relay {
     async fn run(mut self) -> Result<Answer, AgentError> {
         loop {
             match self.upstream.next().await {
-                Arrival::Bytes(chunk) => self.feed.push_bytes(&chunk),
+                Arrival::Bytes(chunk) => {
+                    self.trace.note_chunk();
+                    self.feed.push_bytes(&chunk);
+                }
                 Arrival::End => self.feed.end(""),
                 Arrival::Failure(error) => self.feed.fail(error),
             }
-            if let Some(answer) = self.write().await? {
-                self.is_answered = true;
-                return Ok(answer);
+            if let Some(answer) = self.write().await.transpose() {
+                self.is_answered = answer.is_ok();
+                self.trace.end(answer.as_ref().map(|answer| &answer.stop));
+                return answer;
             }
         }
     }
 
     /// Returns the answer, once the response has ended.
     async fn write(&mut self) -> Result<Option<Answer>, AgentError> {
-        let Self { run, feed, turn, .. } = self;
+        let Self { run, feed, turn, trace, .. } = self;
         let write = run.session.write(|state| {
-            let Some(mut finished) = state.producer.within(turn, |run| feed.write_to(run))? else {
-                return Ok(None);
-            };
+            let written = trace.measure(&mut state.producer, |producer| {
+                producer.within(turn, |producer| feed.write_to(producer))
+            });
+            let Some(mut finished) = written? else { return Ok(None) };
             turn.learn_ending(&mut finished);
             let answer = state.producer.end_turn(turn)?;
             // The producer reports the stop of the run's last answer, which this may not be.
@@ -128,6 +136,7 @@ impl Drop for Relay {
         log_skipped(self.feed.skipped());
         // The tokens of an answer that was stopped have been paid for too.
         if let Some(usage) = self.feed.take_usage() {
+            self.trace.add_usage(&usage);
             self.run.add_usage(usage);
         }
         // The agent may go on after an error or a time-out of its own, and must find no call to run.
@@ -160,6 +169,7 @@ where
         // Message ids derive from the run's, and an agent may relay many responses.
         adapter: Adapter::new(source, Producer::new("upstream", uuid::Uuid::new_v4().to_string())),
         error: None,
+        trace: ModelTrace::start(),
     };
     stream::try_unfold(events, Events::next)
 }
@@ -169,12 +179,16 @@ struct Events<B> {
     adapter: Adapter,
     /// The cause of the `RUN_ERROR` that is waiting in the adapter.
     error: Option<agui_adapters::Error>,
+    trace: ModelTrace,
 }
 
 impl<B: Body<Data = Bytes, Error: Into<BoxError>>> Events<B> {
     async fn next(mut self) -> Result<Option<(Event, Self)>, AgentError> {
         loop {
             let ready = self.adapter.drain().next();
+            if let Some(event) = &ready {
+                self.trace.note_event(event);
+            }
             match (ready, &self.error) {
                 (Some(Event::RunError(event)), Some(error)) => {
                     return Err(AgentError::from_event(event).with_detail(error.clone()));

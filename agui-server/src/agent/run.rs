@@ -11,7 +11,7 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 
 use crate::error::AgentError;
-use crate::session::Session;
+use crate::session::{RunKey, Session};
 
 /// An agent's side of one run. It is cheap to clone, and it and its handles may move to other tasks.
 ///
@@ -47,6 +47,11 @@ pub(super) struct Shared {
 
 /// The request.
 impl Run {
+    /// The server's id for the run.
+    pub fn key(&self) -> RunKey {
+        self.session.key
+    }
+
     /// The request's headers.
     pub fn headers(&self) -> &HeaderMap {
         &self.shared.request.headers

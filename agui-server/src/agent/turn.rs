@@ -8,6 +8,7 @@ use futures_util::{Stream, StreamExt};
 
 use super::run::Run;
 use crate::error::AgentError;
+use crate::session::ModelTrace;
 
 /// One answer of a model. Give it the model's pieces, and it opens and closes messages and calls.
 /// Any number may be under way at once.
@@ -31,6 +32,7 @@ pub struct Turn {
     turn: agui_core::Turn,
     /// A stream that it forwards has not come to a good end.
     is_cut_off: bool,
+    trace: ModelTrace,
 }
 
 /// Answers of models, and streams of events.
@@ -38,7 +40,7 @@ impl Run {
     /// Begins one answer of a model. Nothing is sent until it gets a piece.
     pub fn turn(&self) -> Turn {
         let turn = agui_core::Turn::new().with_subagent(self.subagent.clone());
-        Turn { run: self.clone(), turn, is_cut_off: false }
+        Turn { run: self.clone(), turn, is_cut_off: false, trace: ModelTrace::start() }
     }
 
     /// [Sends](Self::send) each event of a stream, which may be a whole run. One that starts a run
@@ -53,7 +55,9 @@ impl Run {
         &self,
         events: impl Stream<Item = Result<Event, E>>,
     ) -> Result<(), AgentError> {
-        let mut turn = Turn { run: self.clone(), turn: self.new_turn(), is_cut_off: false };
+        // Forwarded events need not come from a model.
+        let trace = ModelTrace::none();
+        let mut turn = Turn { run: self.clone(), turn: self.new_turn(), is_cut_off: false, trace };
         turn.try_forward(events).await?;
         // A forwarded run that was cancelled has stopped this one, which is not an error.
         if !self.is_stopped() {
@@ -67,12 +71,18 @@ impl Turn {
     /// Sends the events for one piece of the answer.
     pub async fn push(&mut self, piece: impl Into<Piece>) -> Result<(), AgentError> {
         let piece = piece.into();
+        self.trace.note_chunk();
+        if let Piece::Usage(usage) = &piece {
+            self.trace.add_usage(usage);
+        }
         self.run.write(|producer| producer.write(&mut self.turn, piece)).await
     }
 
     /// [Sends](Run::send) an event as part of the answer, for a source that gives events.
     pub async fn send(&mut self, event: impl Into<Event>) -> Result<(), AgentError> {
-        self.run.send_in(Some(&mut self.turn), event.into()).await
+        let event = event.into();
+        self.trace.note_event(&event);
+        self.run.send_in(Some(&mut self.turn), event).await
     }
 
     /// [Forwards](Run::try_forward) a stream as part of the answer. If that fails, the turn has
@@ -104,7 +114,9 @@ impl Turn {
         if std::mem::take(&mut self.is_cut_off) {
             self.push(Piece::Stop(StopReason::Failed)).await?;
         }
-        self.run.write(|producer| producer.end_turn(&mut self.turn)).await
+        let answer = self.run.write(|producer| producer.end_turn(&mut self.turn)).await;
+        self.trace.end(answer.as_ref().map(|answer| &answer.stop));
+        answer
     }
 }
 

@@ -1,6 +1,8 @@
 //! What is particular to axum: mounting an agent as a route, and a listener for `axum::serve`.
 
 mod listener;
+mod phase;
+mod socket;
 
 use agui_core::RunInput;
 use axum::routing::{MethodRouter, any_service};

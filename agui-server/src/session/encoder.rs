@@ -7,7 +7,7 @@ pub(crate) trait Encoder: Send {
     /// size, and then fails.
     fn encode(&mut self, event: &Event, out: &mut Vec<u8>) -> Result<(), Violation>;
 
-    /// What keeps an idle connection open. It is empty if the transport has its own way, or none.
+    /// What keeps an idle connection open. It is empty if the transport has its own way.
     fn heartbeat(&self) -> &'static [u8] {
         b""
     }

@@ -3,6 +3,7 @@
 
 mod encoder;
 pub(crate) mod json_len;
+mod key;
 mod merge;
 mod outbox;
 mod outcome;
@@ -12,13 +13,16 @@ mod runs;
 mod settings;
 mod shared;
 mod state;
+mod trace;
 
 pub(crate) use self::encoder::Encoder;
+pub use self::key::RunKey;
 pub use self::outcome::RunOutcome;
 pub(crate) use self::output::Output;
-pub(crate) use self::runs::Registration;
 pub use self::runs::Runs;
+pub(crate) use self::runs::Slot;
 pub(crate) use self::settings::{Settings, schedulable};
 pub(crate) use self::shared::{Session, Taken};
 #[cfg(feature = "schema")]
 pub(crate) use self::state::Unfinished;
+pub(crate) use self::trace::ModelTrace;

@@ -13,6 +13,13 @@ impl Output {
     pub fn poll_take(&self, cx: &Context<'_>) -> Poll<Taken> {
         self.0.poll_take(cx)
     }
+
+    /// Whether the run has ended, and all its bytes have been taken.
+    #[cfg(feature = "resume")]
+    pub fn is_spent(&self) -> bool {
+        let state = self.0.lock();
+        state.outbox.link() != super::outbox::Link::Open && state.outbox.is_empty()
+    }
 }
 
 impl Drop for Output {

@@ -1,14 +1,18 @@
 //! The runs that are under way.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use super::key::RunKey;
 use super::shared::Session;
+use crate::meter::Meter;
+use crate::refusal::Refusal;
 
-/// Cancels the runs of the endpoints that it is [given to](crate::Endpoint::runs). Clones share them.
+/// Stops the runs of the endpoints that it is [given to](crate::Endpoint::runs). Clones share them.
+/// Those endpoints also count together for their [limits](crate::Endpoint::max_runs).
 ///
 /// ```no_run
 /// # use agui_server::{Endpoint, Runs};
@@ -30,12 +34,15 @@ struct Registry {
     entries: Mutex<Entries>,
     closed: Notify,
     emptied: Notify,
+    request_bytes: Meter,
+    #[cfg(feature = "websocket")]
+    sockets: Meter,
 }
 
 #[derive(Debug, Default)]
 struct Entries {
-    sessions: HashMap<u64, Arc<Session>>,
-    next_key: u64,
+    /// A run that is still being admitted has no session.
+    sessions: HashMap<RunKey, Option<Arc<Session>>>,
     is_closed: bool,
 }
 
@@ -45,27 +52,42 @@ impl Runs {
         Self::default()
     }
 
-    /// The number of runs whose agent or finish hook is still at work.
+    /// The number of runs whose agent or hooks are still at work.
     pub fn active(&self) -> usize {
         self.0.entries.lock().sessions.len()
     }
 
-    /// Stops a run's agent, closes what is open and ends the run as cancelled. Returns whether there
-    /// was such a run. Clients choose both ids, so check first that the thread is the caller's.
-    pub fn cancel(&self, thread_id: &str, run_id: &str) -> bool {
-        self.cancel_where(|session| session.thread_id == thread_id && session.run_id == run_id)
+    /// Stops a run's agent, closes what is open and ends the run as cancelled. Returns whether this
+    /// process has such a run.
+    pub fn stop(&self, key: RunKey) -> bool {
+        let session = self.0.entries.lock().sessions.get(&key).cloned().flatten();
+        session.inspect(|session| session.cancel()).is_some()
     }
 
-    /// Cancels every run, answers new requests with 503, and waits for the finish hooks.
+    /// [Stops](Self::stop) the run that a client gave these ids, for a front end that knows no others.
+    /// Check first that the thread is the caller's.
+    ///
+    /// If several runs have these ids, none is stopped, since any may be another user's.
+    pub fn cancel(&self, thread_id: &str, run_id: &str) -> bool {
+        let meant = self
+            .sessions_where(|session| session.thread_id == thread_id && session.run_id == run_id);
+        let [session] = &meant[..] else { return false };
+        session.cancel();
+        true
+    }
+
+    /// Cancels every run, and answers new requests with 503. It returns once the finish hooks have
+    /// returned, and the endings of resumable runs are in their log.
     pub async fn shutdown(&self) {
         self.0.entries.lock().is_closed = true;
         self.0.closed.notify_waiters();
-        let emptied = self.0.emptied.notified();
-        if self.cancel_where(|_| true) {
-            emptied.await;
+        for session in self.sessions_where(|_| true) {
+            session.cancel();
         }
+        self.drained().await;
     }
 
+    /// Waits until shutdown has begun.
     pub(crate) async fn closed(&self) {
         let closed = self.0.closed.notified();
         if !self.0.entries.lock().is_closed {
@@ -73,36 +95,66 @@ impl Runs {
         }
     }
 
-    pub(crate) fn register(&self, session: &Arc<Session>) -> Option<Registration> {
+    /// Waits until shutdown has begun, and no run is left.
+    pub(crate) async fn drained(&self) {
+        self.closed().await;
+        let emptied = self.0.emptied.notified();
+        if self.active() > 0 {
+            emptied.await;
+        }
+    }
+
+    /// Makes room for one more run, unless there are `limit` already.
+    pub(crate) fn reserve(&self, limit: usize) -> Result<Slot, Refusal> {
+        let key = RunKey::random();
         let mut entries = self.0.entries.lock();
         if entries.is_closed {
-            return None;
+            return Err(Refusal::shutting_down());
         }
-        entries.next_key += 1;
-        let key = entries.next_key;
-        entries.sessions.insert(key, session.clone());
-        Some(Registration { runs: self.clone(), key })
+        if entries.sessions.len() >= limit {
+            drop(entries);
+            return Err(Refusal::busy("max_runs"));
+        }
+        entries.sessions.insert(key, None);
+        Ok(Slot { runs: self.clone(), key })
     }
 
-    fn cancel_where(&self, is_meant: impl Fn(&Session) -> bool) -> bool {
-        // Cancelling takes each session's lock, which must not wait under this one.
+    pub(crate) fn request_bytes(&self) -> &Meter {
+        &self.0.request_bytes
+    }
+
+    #[cfg(feature = "websocket")]
+    pub(crate) fn sockets(&self) -> &Meter {
+        &self.0.sockets
+    }
+
+    /// Copies, since cancelling takes each session's lock, which must not wait under this one.
+    fn sessions_where(&self, is_meant: impl Fn(&Session) -> bool) -> Vec<Arc<Session>> {
         let entries = self.0.entries.lock();
-        let meant =
-            Vec::from_iter(entries.sessions.values().filter(|session| is_meant(session)).cloned());
-        drop(entries);
-        for session in &meant {
+        entries.sessions.values().flatten().filter(|session| is_meant(session)).cloned().collect()
+    }
+}
+
+/// A run's place among the [`Runs`]. Shutdown waits until it is dropped.
+#[derive(Debug)]
+pub(crate) struct Slot {
+    runs: Runs,
+    pub key: RunKey,
+}
+
+impl Slot {
+    /// Lets the session be stopped. It is so at once if shutdown has begun in the meantime.
+    pub fn fill(&self, session: &Arc<Session>) {
+        let mut entries = self.runs.0.entries.lock();
+        entries.sessions.insert(self.key, Some(session.clone()));
+        if entries.is_closed {
+            drop(entries);
             session.cancel();
         }
-        !meant.is_empty()
     }
 }
 
-pub(crate) struct Registration {
-    runs: Runs,
-    key: u64,
-}
-
-impl Drop for Registration {
+impl Drop for Slot {
     fn drop(&mut self) {
         let mut entries = self.runs.0.entries.lock();
         entries.sessions.remove(&self.key);

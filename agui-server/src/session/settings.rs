@@ -11,6 +11,7 @@ pub(crate) struct Settings {
     pub merge_window: Option<Duration>,
     pub queue_size: usize,
     pub limits: Limits,
+    pub max_runs: usize,
 }
 
 impl Default for Settings {
@@ -21,6 +22,7 @@ impl Default for Settings {
             merge_window: None,
             queue_size: 64 << 10,
             limits: Limits::default(),
+            max_runs: 16_384,
         }
     }
 }

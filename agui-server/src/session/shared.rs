@@ -17,6 +17,7 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, Sleep};
 
 use super::encoder::Encoder;
+use super::key::RunKey;
 use super::outbox::Link;
 use super::outcome::RunOutcome;
 use super::pace;
@@ -25,6 +26,7 @@ use super::state::{Ended, State, Stop};
 use crate::error::AgentError;
 
 pub(crate) struct Session {
+    pub key: RunKey,
     pub thread_id: ThreadId,
     pub run_id: RunId,
     pub limits: Limits,
@@ -48,16 +50,18 @@ pub(crate) enum Taken {
 /// The agent's side.
 impl Session {
     pub fn new(
+        key: RunKey,
         input: &RunInput,
         settings: Settings,
         encoder: Box<dyn Encoder>,
         keeps_transcript: bool,
     ) -> Self {
         Self {
+            key,
             thread_id: input.thread_id.clone(),
             run_id: input.run_id.clone(),
             limits: settings.limits,
-            state: Mutex::new(State::new(input, settings, encoder, keeps_transcript)),
+            state: Mutex::new(State::new(key, input, settings, encoder, keeps_transcript)),
             changed: Notify::new(),
         }
     }
@@ -127,11 +131,6 @@ impl Session {
 impl Session {
     pub fn cancel(&self) {
         self.stop(Stop::Cancelled);
-    }
-
-    #[cfg(feature = "resume")]
-    pub fn fail(&self, fault: impl std::fmt::Display) {
-        self.stop(Stop::Fault(fault.to_string().into()));
     }
 
     pub(super) fn disconnect(&self) {

@@ -12,9 +12,11 @@ use agui_core::{
 use tokio::time::Instant;
 
 use super::encoder::Encoder;
+use super::key::RunKey;
 use super::outbox::{Link, Outbox};
 use super::outcome::RunOutcome;
 use super::settings::Settings;
+use super::trace::RunTrace;
 use crate::error::AgentError;
 
 /// A writer that has held its thread this long lets the connection send what it wrote.
@@ -32,6 +34,7 @@ pub(crate) struct State {
     /// The turns of forwarded streams that failed. Their calls get errors as results only if the run
     /// goes on, so that a run which fails with its upstream arrives as the upstream sent it.
     pub cut_off: Vec<Turn>,
+    pub trace: RunTrace,
     pub(super) outbox: Outbox,
     pub(super) stop: Option<Stop>,
     pub(super) driver: Option<Waker>,
@@ -79,6 +82,7 @@ pub(crate) struct Ended {
 
 impl State {
     pub(super) fn new(
+        key: RunKey,
         input: &RunInput,
         settings: Settings,
         encoder: Box<dyn Encoder>,
@@ -104,6 +108,7 @@ impl State {
             catch_up_at: None,
             is_paced: false,
             cut_off: Vec::new(),
+            trace: RunTrace::start(key, input),
             outbox: Outbox::new(settings, encoder, now),
             stop: None,
             driver: None,
@@ -294,6 +299,7 @@ impl State {
                 // The producer may have renamed their calls.
                 self.interrupts.clone_from(&sent.interrupts);
             }
+            self.trace.note_event(&event);
             let is_state = matches!(event, Event::StateSnapshot(_) | Event::StateDelta(_));
             let kept = (self.transcript.is_some() && !is_state).then(|| event.clone());
             if is_paced {

@@ -69,8 +69,8 @@ pub(super) fn payloads(lines: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 /// The line of an error that no run can send, because there is none or it is lost.
 #[cfg(any(feature = "resume", feature = "websocket"))]
-pub(super) fn error_line(dialect: &dyn Dialect, code: &str, message: &str) -> bytes::Bytes {
-    let (error, mut line) = (agui_core::event::RunError::new(message).code(code), Vec::new());
+pub(super) fn error_line(dialect: &dyn Dialect, error: agui_core::event::RunError) -> bytes::Bytes {
+    let mut line = Vec::new();
     LINES
         .encoder(dialect, &Limits::default())
         .encode(&error.into(), &mut line)
@@ -132,5 +132,9 @@ impl Encoder for Protobuf {
             return Err(Violation::too_large(self.max_size));
         }
         Ok(())
+    }
+
+    fn heartbeat(&self) -> &'static [u8] {
+        agui_proto::HEARTBEAT
     }
 }

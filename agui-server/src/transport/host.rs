@@ -2,20 +2,24 @@
 
 use std::sync::Arc;
 
+use agui_core::Limits;
 use agui_core::dialect::Dialect;
-use agui_core::{Limits, Rule, RunInput, Violation};
 use http::request::Parts;
 
 use super::encoding::Binding;
-use super::response::{Refusal, Response, ResponseBody};
-use crate::agent::Launcher;
-use crate::session::{Encoder, Output};
+use super::response::{Response, ResponseBody, set_header};
+use crate::agent::{Admission, Launcher};
+use crate::meter::Charge;
+use crate::refusal::Refusal;
+
+pub(super) const KEY_HEADER: &str = "agui-run-key";
 
 #[derive(Clone)]
 pub(crate) struct Host {
     pub launcher: Launcher,
     pub dialect: Arc<dyn Dialect>,
     pub max_request_size: usize,
+    pub max_total_request_size: usize,
 }
 
 impl Host {
@@ -23,45 +27,42 @@ impl Host {
         &self.launcher.settings.limits
     }
 
-    pub(super) fn parse_input(&self, json: &str) -> Result<RunInput, Violation> {
+    /// What the bytes of one request are counted in, from their arrival to the end of its run.
+    pub(super) fn open_charge(&self) -> Charge {
+        // The largest request must fit into a server that has nothing else to do.
+        let limit = self.max_total_request_size.max(self.max_request_size);
+        self.launcher.runs.request_bytes().open(limit)
+    }
+
+    /// Reads a request's JSON, which it lets go of before it asks whether the run may start.
+    pub(super) async fn admit(
+        &self,
+        json: impl AsRef<[u8]>,
+        charge: Charge,
+        head: Parts,
+    ) -> Result<Admission, Refusal> {
+        let text = simdutf8::compat::from_utf8(json.as_ref()).map_err(|error| {
+            let message = format_args!("the body is not UTF-8: {error}");
+            Refusal::new(http::StatusCode::BAD_REQUEST, message)
+        })?;
         let new_id = || uuid::Uuid::new_v4().to_string();
-        let (input, warnings) = self.dialect.read_request(json, self.limits(), new_id)?;
+        let (input, warnings) = self.dialect.read_request(text, self.limits(), new_id)?;
+        drop(json);
         for warning in warnings {
             tracing::warn!(%warning, "the run input was read tolerantly");
         }
-        // The run's first and last events repeat these, and must fit whatever else happens.
-        let ids = [
-            ("/threadId", input.thread_id.as_str()),
-            ("/runId", &input.run_id),
-            ("/parentRunId", input.parent_run_id.as_deref().unwrap_or_default()),
-        ];
-        let limit = self.limits().id_size;
-        for (pointer, id) in ids {
-            if id.len() > limit {
-                let message = format_args!("the id is longer than {limit} bytes");
-                return Err(Violation::new(Rule::IdTooLong, pointer, message));
-            }
-        }
-        Ok(input)
-    }
-
-    pub(super) fn start(
-        &self,
-        input: RunInput,
-        head: Parts,
-        encoder: Box<dyn Encoder>,
-    ) -> Result<Output, Refusal> {
-        self.launcher.start(input, head, encoder).ok_or_else(Refusal::shutting_down)
+        let mut admission = self.launcher.admit(input, head).await?;
+        admission.hold(charge);
+        Ok(admission)
     }
 
     /// Starts a run whose events are the response's body, and which stops if that is dropped.
-    pub fn stream(
-        &self,
-        input: RunInput,
-        head: Parts,
-        binding: Binding,
-    ) -> Result<Response, Refusal> {
-        let output = self.start(input, head, binding.encoder(&*self.dialect, self.limits()))?;
-        Ok(binding.response(ResponseBody::of_run(output)))
+    pub fn stream(&self, admission: Admission, binding: Binding) -> Response {
+        let key = admission.key();
+        let encoder = binding.encoder(&*self.dialect, self.limits());
+        let output = self.launcher.start(admission, encoder, None);
+        let mut response = binding.response(ResponseBody::of_run(output));
+        set_header(&mut response, KEY_HEADER, key);
+        response
     }
 }

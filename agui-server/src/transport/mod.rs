@@ -7,11 +7,13 @@ mod request;
 mod response;
 #[cfg(feature = "resume")]
 pub(crate) mod resume;
+#[cfg(feature = "axum")]
+pub(crate) mod stall;
 #[cfg(feature = "websocket")]
 pub(crate) mod websocket;
 
 pub(crate) use self::encoding::Binding;
 pub(crate) use self::host::Host;
-pub(crate) use self::request::read_input;
+pub(crate) use self::request::admit_post;
+pub(crate) use self::response::Response;
 pub use self::response::ResponseBody;
-pub(crate) use self::response::{Refusal, Response};

@@ -1,26 +1,30 @@
-//! From a request to a run's input, or to the 4xx that says what is wrong with it.
+//! From a POST to a run that may start, or to the status that says why not.
 
 use std::pin::pin;
+use std::time::Duration;
 
-use agui_core::RunInput;
-use bytes::BufMut;
-use futures_util::future::{Either, select};
+use bytes::{Buf, BufMut};
 use http::request::Parts;
 use http::{Method, StatusCode};
 use http_body::Body;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout_at};
 
 use super::host::Host;
-use super::response::Refusal;
+use crate::agent::Admission;
 use crate::error::BoxError;
 use crate::media_type;
+use crate::meter::Charge;
+use crate::refusal::Refusal;
 
-pub(crate) async fn read_input(
+/// Each byte of a body earns it this much more time, so one that trickles in is refused in the end.
+const TIME_FOR_EACH_BYTE: Duration = Duration::from_micros(250);
+
+pub(crate) async fn admit_post(
     host: &Host,
-    head: &Parts,
+    head: Parts,
     body: impl Body<Error: Into<BoxError>>,
-) -> Result<RunInput, Refusal> {
+) -> Result<Admission, Refusal> {
     if head.method != Method::POST {
         return Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "a run starts with POST"));
     }
@@ -29,19 +33,15 @@ pub(crate) async fn read_input(
         let message = "the Content-Type must be application/json";
         return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, message));
     }
-    let bytes = match select(pin!(read_body(host, body)), pin!(host.launcher.runs.closed())).await {
-        Either::Left((bytes, _)) => bytes?,
-        Either::Right(_) => return Err(Refusal::shutting_down()),
-    };
-    let json = simdutf8::compat::from_utf8(&bytes).map_err(|error| {
-        Refusal::new(StatusCode::BAD_REQUEST, format_args!("the body is not UTF-8: {error}"))
-    })?;
-    Ok(host.parse_input(json)?)
+    let mut charge = host.open_charge();
+    let json = host.launcher.unless_closed(read_body(host, body, &mut charge)).await?;
+    host.admit(json, charge, head).await
 }
 
 async fn read_body(
     host: &Host,
     body: impl Body<Error: Into<BoxError>>,
+    charge: &mut Charge,
 ) -> Result<Vec<u8>, Refusal> {
     let limit = host.max_request_size;
     let too_large = || {
@@ -54,22 +54,27 @@ async fn read_body(
     let mut body = pin!(Limited::new(body, limit));
     // A length that is only claimed must not take much memory.
     let mut bytes = Vec::with_capacity(body.size_hint().lower().min(256 << 10) as usize);
+    let stall_timeout = host.launcher.settings.stall_timeout;
+    let mut deadline = Instant::now() + stall_timeout;
     loop {
-        let Ok(frame) = timeout(host.launcher.settings.stall_timeout, body.frame()).await else {
-            return Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, "the body stopped arriving"));
+        let Ok(frame) = timeout_at(deadline, body.frame()).await else {
+            return Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, "the body arrives too slowly"));
         };
-        match frame {
+        let data = match frame {
             None => return Ok(bytes),
-            Some(Ok(frame)) => {
-                if let Ok(data) = frame.into_data() {
-                    bytes.put(data);
-                }
-            }
+            Some(Ok(frame)) => frame.into_data(),
             Some(Err(error)) if error.is::<LengthLimitError>() => return Err(too_large()),
             Some(Err(_)) => {
                 let message = "the body could not be read to its end";
                 return Err(Refusal::new(StatusCode::BAD_REQUEST, message));
             }
+        };
+        let Ok(data) = data else { continue };
+        if !charge.add(data.remaining()) {
+            return Err(Refusal::busy("max_total_request_size"));
         }
+        let earned = TIME_FOR_EACH_BYTE.mul_f64(data.remaining() as f64);
+        deadline = (deadline + earned).min(Instant::now() + stall_timeout);
+        bytes.put(data);
     }
 }

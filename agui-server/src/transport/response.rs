@@ -4,13 +4,11 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::{fmt, io};
 
-use agui_core::{Rule, Violation};
 use bytes::Bytes;
-use http::header::{ALLOW, CONTENT_TYPE};
 use http::{HeaderValue, StatusCode};
 use http_body::{Body, Frame, SizeHint};
-use serde_json::{Value, json};
 
+use crate::refusal::Refusal;
 use crate::session::{Output, Taken};
 
 pub(crate) type Response = http::Response<ResponseBody>;
@@ -25,12 +23,12 @@ enum Source {
     Whole(Option<Bytes>),
     Run(Output),
     #[cfg(feature = "resume")]
-    Stream(sync_wrapper::SyncWrapper<futures_util::stream::BoxStream<'static, Bytes>>),
+    Stream(sync_wrapper::SyncWrapper<futures_util::stream::BoxStream<'static, io::Result<Bytes>>>),
 }
 
 impl ResponseBody {
     #[cfg(any(feature = "resume", feature = "websocket"))]
-    pub(super) fn empty() -> Self {
+    pub(crate) fn empty() -> Self {
         Self(Source::Whole(None))
     }
 
@@ -40,7 +38,7 @@ impl ResponseBody {
 
     #[cfg(feature = "resume")]
     pub(super) fn of_stream(
-        chunks: impl futures_util::Stream<Item = Bytes> + Send + 'static,
+        chunks: impl futures_util::Stream<Item = io::Result<Bytes>> + Send + 'static,
     ) -> Self {
         Self(Source::Stream(sync_wrapper::SyncWrapper::new(Box::pin(chunks))))
     }
@@ -62,7 +60,9 @@ impl Body for ResponseBody {
                 Taken::End => None,
             },
             #[cfg(feature = "resume")]
-            Source::Stream(chunks) => ready!(chunks.get_mut().as_mut().poll_next(cx)),
+            Source::Stream(chunks) => {
+                ready!(chunks.get_mut().as_mut().poll_next(cx)).transpose()?
+            }
         };
         Poll::Ready(chunk.map(|chunk| Ok(Frame::data(chunk))))
     }
@@ -87,48 +87,35 @@ impl fmt::Debug for ResponseBody {
     }
 }
 
-/// Why a request starts no run.
-pub(crate) struct Refusal {
-    status: StatusCode,
-    body: Value,
-}
-
-impl Refusal {
-    pub fn new(status: StatusCode, message: impl fmt::Display) -> Self {
-        Self { status, body: json!({ "error": message.to_string() }) }
-    }
-
-    pub fn shutting_down() -> Self {
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, "the server is shutting down")
-    }
-
-    #[cfg(feature = "websocket")]
-    pub fn message(&self) -> &str {
-        self.body["error"].as_str().unwrap_or_default()
-    }
-
-    pub fn into_response(self) -> Response {
-        let mut response =
-            Response::new(ResponseBody(Source::Whole(Some(self.body.to_string().into()))));
-        *response.status_mut() = self.status;
-        let headers = response.headers_mut();
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        if self.status == StatusCode::METHOD_NOT_ALLOWED {
-            headers.insert(ALLOW, HeaderValue::from_static("POST"));
+impl From<Refusal> for Response {
+    fn from(refusal: Refusal) -> Self {
+        let mut response = json_response(refusal.status, refusal.body.to_string());
+        if refusal.status == StatusCode::METHOD_NOT_ALLOWED {
+            set_header(&mut response, "allow", "POST");
+        }
+        if let Some(seconds) = refusal.retry_after {
+            set_header(&mut response, "retry-after", seconds);
         }
         response
     }
 }
 
-impl From<Violation> for Refusal {
-    fn from(violation: Violation) -> Self {
-        let status = match violation.rule() {
-            Rule::ConversationTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-            _ => StatusCode::BAD_REQUEST,
-        };
-        let mut refusal = Self::new(status, &violation);
-        refusal.body["field"] = violation.pointer().into();
-        refusal.body["rule"] = violation.rule().id().into();
-        refusal
-    }
+#[cfg(feature = "resume")]
+pub(crate) fn no_content() -> Response {
+    let mut response = Response::new(ResponseBody::empty());
+    *response.status_mut() = StatusCode::NO_CONTENT;
+    response
+}
+
+pub(crate) fn json_response(status: StatusCode, json: String) -> Response {
+    let mut response = Response::new(ResponseBody(Source::Whole(Some(json.into()))));
+    *response.status_mut() = status;
+    set_header(&mut response, "content-type", "application/json");
+    response
+}
+
+/// For a value that the server has made itself.
+pub(crate) fn set_header(response: &mut Response, name: &'static str, value: impl fmt::Display) {
+    let value = HeaderValue::try_from(value.to_string()).expect("it is printable ASCII");
+    response.headers_mut().insert(name, value);
 }

@@ -1,5 +1,6 @@
 //! Tests of the public API, by topic. Most call the service directly, on a paused clock.
 
+mod admission;
 mod endings;
 mod limits;
 mod network;
@@ -7,6 +8,9 @@ mod pacing;
 #[cfg(feature = "adapters")]
 mod relay;
 mod requests;
+#[cfg(feature = "resume")]
+mod resume;
+mod spans;
 mod state;
 mod turns;
 mod writing;

@@ -1,31 +1,45 @@
-//! Runs that outlive their connection: a recorder writes each to a log, and viewers read from that.
+//! Runs that outlive their connection.
+//!
+//! ```text
+//! agent → recorder → log → follower (on another replica)
+//!             └─→ feed ←──────┘
+//!                  └─→ viewers, which read the log only to catch up
+//! ```
 
-mod log;
-mod memory;
+mod feed;
+mod follower;
+pub mod log;
 mod recorder;
-#[cfg(feature = "redis")]
-mod redis;
-#[cfg(feature = "redis")]
-mod stored;
+mod tail;
+mod terms;
 mod viewer;
 
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use agui_core::RunInput;
 use http::request::Parts;
-use http::{HeaderValue, Method, StatusCode};
-use uuid::Uuid;
+use http::{Method, StatusCode};
+use tokio::sync::oneshot;
+use tokio::time::{Instant, sleep, timeout};
+use tracing::Instrument;
 
-use self::log::{Batch, Log, LogError, Terms};
+use self::feed::Feeds;
+use self::log::{LogError, MemoryLog, RunLog, Token};
+use self::recorder::{Recorder, SizeLimit};
+use self::tail::{End, Tail};
+use self::terms::{PATIENCE, RETRY_PAUSE, Terms, retry};
 use self::viewer::{END_ID, Viewer};
 use super::encoding::{Binding, LINES};
-use super::host::Host;
-use super::response::{Refusal, Response, ResponseBody};
+use super::host::{Host, KEY_HEADER};
+use super::response::{Response, no_content, set_header};
+use crate::agent::Admission;
+use crate::refusal::Refusal;
 use crate::session::{Session, schedulable};
 
 const TOKEN_HEADER: &str = "agui-resume-token";
+/// How long an attach waits for events that its client has, and that a failover took from the log.
+const REPAIR_WAIT: Duration = Duration::from_secs(4);
 
 /// Where [resumable](crate::Endpoint::resumable) runs are kept, and for how long. Clones share the log.
 ///
@@ -40,25 +54,31 @@ const TOKEN_HEADER: &str = "agui-resume-token";
 #[derive(Clone)]
 #[must_use]
 pub struct Resumable {
-    log: Arc<dyn Log>,
+    feeds: Arc<Feeds>,
     terms: Terms,
 }
 
+/// Settings.
 impl Resumable {
+    /// Keeps runs in `log`.
+    pub fn new(log: impl RunLog) -> Self {
+        Self { feeds: Arc::new(Feeds::new(log)), terms: Terms::default() }
+    }
+
     /// Keeps runs in this process, in at most 256 MiB.
     pub fn in_memory() -> Self {
         Self::in_memory_of(256 << 20)
     }
 
-    /// Keeps runs in this process, in at most `bytes`. The oldest ended runs make room for others.
+    /// Keeps runs in this process, in a [`MemoryLog`] of at most `bytes`.
     pub fn in_memory_of(bytes: usize) -> Self {
-        Self { log: Arc::new(memory::Memory::new(bytes)), terms: Terms::default() }
+        Self::new(MemoryLog::new(bytes))
     }
 
-    /// Keeps runs in Redis Streams, so that any replica can serve them. It connects when first used.
+    /// Keeps runs in a [`RedisLog`](log::RedisLog), so that any replica can serve them.
     #[cfg(feature = "redis")]
     pub fn redis(client: ::redis::Client) -> Self {
-        Self { log: Arc::new(redis::Redis::new(client)), terms: Terms::default() }
+        Self::new(log::RedisLog::new(client))
     }
 
     /// Keeps a run for this long after its end. The default is five minutes.
@@ -73,80 +93,116 @@ impl Resumable {
         self
     }
 
-    /// Ends a run with an error when the JSON of its events passes this size. The default is 32 MiB.
+    /// Ends a run with an error when the JSON of its events would pass this size. The default is 32 MiB.
     pub fn max_run_size(mut self, bytes: usize) -> Self {
         self.terms.max_run_size = bytes;
         self
     }
 
+    /// Answers an attach with 503 while this many are open in this process. The default is 16,384.
+    pub fn max_viewers(mut self, count: usize) -> Self {
+        self.terms.max_viewers = count;
+        self
+    }
+}
+
+/// Requests.
+impl Resumable {
     /// Starts a run, and answers with its token and its events.
     pub(crate) async fn start(
         &self,
-        host: &Host,
-        input: RunInput,
-        head: Parts,
+        host: &Arc<Host>,
+        admission: Admission,
         binding: Binding,
     ) -> Result<Response, Refusal> {
-        let Recorded { token, viewer, .. } = self.record(host, input, head).await?;
+        let Recorded { token, session, viewer } = self.record(host, admission).await?;
         let mut response = viewer.respond(binding);
-        let token = HeaderValue::try_from(token.simple().to_string()).expect("it is hexadecimal");
-        response.headers_mut().insert(TOKEN_HEADER, token);
+        set_header(&mut response, TOKEN_HEADER, token);
+        set_header(&mut response, KEY_HEADER, session.key);
         Ok(response)
     }
 
     pub(super) async fn record(
         &self,
-        host: &Host,
-        input: RunInput,
-        head: Parts,
+        host: &Arc<Host>,
+        admission: Admission,
     ) -> Result<Recorded, Refusal> {
-        let token = Uuid::new_v4();
-        self.log.create(token, self.terms).await?;
+        let (token, terms) = (Token::random(), self.terms);
+        let create = retry(PATIENCE, || self.feeds.log.create(token, terms.keep_while_open()));
+        host.launcher.unless_closed(async { create.await.map_err(log_failed) }).await?;
+
         // Nothing may fail once the agent runs, or the client would have no token to stop it with.
-        let (reader, _) = self.log.open(token, self.terms).await?.ok_or_else(unknown)?;
-        let output = match host.start(input, head, LINES.encoder(&*host.dialect, host.limits())) {
-            Ok(output) => output,
-            Err(refusal) => {
-                self.log.append(token, Some(Batch::closing(0)), self.terms).await?;
-                return Err(refusal);
-            }
-        };
+        let encoder = LINES.encoder(&*host.dialect, host.limits());
+        let encoder = Box::new(SizeLimit { encoder, room: terms.max_run_size });
+        let (slot, (confirm, receipt)) = (admission.slot.clone(), oneshot::channel());
+        let output = host.launcher.start(admission, encoder, Some(receipt));
         let session = output.0.clone();
-        tokio::spawn(recorder::record(output, token, self.log.clone(), self.terms));
-        Ok(Recorded { token, session, viewer: Viewer { reader, after: 0, host: host.clone() } })
+        let (feed, _) = self.feeds.open(token, Tail::default(), Arc::downgrade(&session));
+        let viewer = Viewer::new(feed.clone(), 0, host, None);
+        let recorder = Recorder { feed, terms, receipt: Some(confirm) };
+        let span = tracing::error_span!("recorder", agui.run.key = %session.key);
+        tokio::spawn(recorder.run(output, slot).instrument(span));
+        Ok(Recorded { token, session, viewer })
     }
 
     /// Attaches to a run, or stops it.
     pub(crate) async fn answer(
         &self,
-        host: &Host,
+        host: &Arc<Host>,
         token: &str,
         head: &Parts,
-        binding: Binding,
     ) -> Result<Response, Refusal> {
-        let token = Uuid::try_parse(token).map_err(|_| unknown())?;
+        let token = token.parse().map_err(|_| unknown())?;
         if head.method == Method::DELETE {
-            let is_known = self.log.stop(token, self.terms).await?;
-            return if is_known { Ok(no_content()) } else { Err(unknown()) };
+            return if self.stop(token).await? { Ok(no_content()) } else { Err(unknown()) };
         }
-        let (reader, last) = self.log.open(token, self.terms).await?.ok_or_else(unknown)?;
         let after = match head.headers.get("last-event-id").map(|id| id.to_str().unwrap_or("?")) {
-            None | Some("") => Some(0),
+            None | Some("") => 0,
             // This is what makes an `EventSource` stop reconnecting.
             Some(END_ID) => return Ok(no_content()),
-            Some(id) => id.parse().ok().filter(|&after| after <= last),
+            Some(id) => id.parse().or(Err(no_such_event()))?,
         };
-        let after = after.ok_or_else(|| {
-            Refusal::new(StatusCode::BAD_REQUEST, "the run has no event with this Last-Event-ID")
-        })?;
-        Ok(Viewer { reader, after, host: host.clone() }.respond(binding))
+        Ok(self.attach(host, token, after).await?.respond(Binding::Sse))
+    }
+
+    async fn stop(&self, token: Token) -> Result<bool, Refusal> {
+        if let Some(session) = self.feeds.get(token).and_then(|feed| feed.session.upgrade()) {
+            session.cancel();
+            return Ok(true);
+        }
+        retry(PATIENCE, || self.feeds.log.stop(token)).await.map_err(log_failed)
+    }
+
+    async fn attach(&self, host: &Arc<Host>, token: Token, after: u64) -> Result<Viewer, Refusal> {
+        let counted = self.feeds.viewers.count_one(self.terms.max_viewers);
+        let counted = counted.ok_or_else(|| Refusal::busy("max_viewers"))?;
+        // A client that has seen events shows that the run existed, so its writer may put it back.
+        let may_come_back = after > 0 && self.feeds.log.can_lose_writes();
+        let deadline = Instant::now() + REPAIR_WAIT;
+        let feed = loop {
+            match follower::follow(&self.feeds, token, self.terms).await.map_err(log_failed)? {
+                Some(feed) => break feed,
+                None if may_come_back && Instant::now() < deadline => sleep(RETRY_PAUSE).await,
+                None => return Err(unknown()),
+            }
+        };
+
+        let mut tail = feed.tail.subscribe();
+        _ = timeout(REPAIR_WAIT, tail.wait_for(|tail| after <= tail.last || tail.end.is_some()))
+            .await;
+        let Tail { last, end, .. } = *tail.borrow();
+        match end {
+            Some(End::Unreachable) => Err(log_unavailable()),
+            // The viewer of a lost run is told so, whatever it has seen.
+            None | Some(End::Whole) if after > last => Err(no_such_event()),
+            _ => Ok(Viewer::new(feed, after, host, Some(counted))),
+        }
     }
 }
 
 /// A run that has just started, with its first viewer.
 pub(super) struct Recorded {
-    pub token: Uuid,
-    #[cfg_attr(not(feature = "websocket"), expect(dead_code))]
+    pub token: Token,
     pub session: Arc<Session>,
     pub viewer: Viewer,
 }
@@ -157,21 +213,21 @@ pub(crate) fn token_in(head: &Parts) -> Option<&str> {
     query.split('&').find_map(|pair| pair.strip_prefix("resume="))
 }
 
-fn no_content() -> Response {
-    let mut response = Response::new(ResponseBody::empty());
-    *response.status_mut() = StatusCode::NO_CONTENT;
-    response
-}
-
 fn unknown() -> Refusal {
     Refusal::new(StatusCode::NOT_FOUND, "the run is unknown, or has expired")
 }
 
-impl From<LogError> for Refusal {
-    fn from(LogError(error): LogError) -> Self {
-        tracing::error!(%error, "the log of runs failed");
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, "runs cannot be kept right now")
-    }
+fn no_such_event() -> Refusal {
+    Refusal::new(StatusCode::BAD_REQUEST, "the run has no event with this Last-Event-ID")
+}
+
+fn log_failed(error: LogError) -> Refusal {
+    tracing::error!(%error, "the log of runs failed");
+    log_unavailable()
+}
+
+fn log_unavailable() -> Refusal {
+    Refusal::unavailable("runs cannot be kept right now")
 }
 
 impl fmt::Debug for Resumable {

@@ -1,0 +1,64 @@
+//! The settings of resumable runs, and how a log that fails is waited for.
+
+use std::time::Duration;
+
+use agui_core::event::RunError;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::log::LogError;
+
+/// How long a log may fail before its caller gives up. It covers an outage of 4 s, and the time-out
+/// of one attempt that began just before its end.
+pub(super) const PATIENCE: Duration = Duration::from_millis(7500);
+pub(super) const RETRY_PAUSE: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Terms {
+    pub retention: Duration,
+    pub grace: Duration,
+    pub max_run_size: usize,
+    pub max_viewers: usize,
+}
+
+impl Default for Terms {
+    fn default() -> Self {
+        Self {
+            retention: Duration::from_secs(300),
+            grace: Duration::from_secs(30),
+            max_run_size: 32 << 20,
+            max_viewers: 16_384,
+        }
+    }
+}
+
+impl Terms {
+    /// How long the log keeps a run that is under way, if it hears no more from its writer.
+    pub fn keep_while_open(&self) -> Duration {
+        self.retention + 4 * PATIENCE
+    }
+}
+
+/// Calls `attempt` until it succeeds, or `patience` has run out.
+pub(super) async fn retry<T, F>(
+    patience: Duration,
+    mut attempt: impl FnMut() -> F,
+) -> Result<T, LogError>
+where
+    F: Future<Output = Result<T, LogError>>,
+{
+    let deadline = Instant::now() + patience;
+    loop {
+        match timeout_at(deadline, attempt()).await {
+            Ok(Ok(value)) => return Ok(value),
+            Ok(Err(error)) if Instant::now() + 2 * RETRY_PAUSE >= deadline => return Err(error),
+            Ok(Err(error)) => tracing::debug!(%error, "the log of runs failed, and is tried again"),
+            Err(_) => return Err("the log of runs did not answer in time".into()),
+        }
+        sleep(RETRY_PAUSE).await;
+    }
+}
+
+/// How a run ends whose rest will never come.
+pub(super) fn run_lost() -> RunError {
+    RunError::new("The answer was interrupted. Please try again.").code("RUN_LOST")
+}

@@ -1,0 +1,11 @@
+//! Test suites for the stores that you plug into `agui-server`. Each panics at the first fault.
+//!
+//! ```
+//! # #[tokio::main(flavor = "current_thread", start_paused = true)] async fn main() {
+//! agui_testkit::stores::check_run_log(&agui_server::run_log::MemoryLog::new(64 << 20)).await;
+//! # }
+//! ```
+
+mod run_log;
+
+pub use self::run_log::check_run_log;
