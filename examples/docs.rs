@@ -12,6 +12,8 @@ macro_rules! pages {
 pages! {
     readme = "README.md",
     server = "docs/server.md",
+    assistant = "docs/assistant.md",
+    threads = "docs/threads.md",
     client = "docs/client.md",
     adapters = "docs/adapters.md",
     frameworks = "docs/frameworks.md",

@@ -6,6 +6,7 @@
 //! | build or match an event | [`Event`] and the [`event`] module |
 //! | write a run that is always valid | [`Producer`], and a [`Turn`] for each answer of a model |
 //! | read a stream into messages and state | [`Consumer`], which keeps a [`Conversation`] |
+//! | store a whole thread | [`saved::SavedThread`] |
 //! | find every fault in a stream | [`Checker`] |
 //! | only decode JSON into events | [`Decoder`], or plain serde |
 //! | speak another vocabulary | [`compact`], or a [`dialect`] of your own |
@@ -51,7 +52,7 @@ mod read;
 
 pub mod dialect;
 
-pub use self::conversation::{Applied, Change, Conversation, Ending, Report, Status};
+pub use self::conversation::{Applied, Change, Conversation, Ending, Report, Status, saved};
 pub use self::json::{Json, JsonIndex, JsonNesting, JsonView, RawJson, ToJson};
 pub use self::read::{Checker, Consumer, Decoder, Update};
 pub use self::rules::{Level, Limits, PROTOCOL_VERSION, Rule, Violation};

@@ -19,6 +19,8 @@ use crate::agent::{Admission, Finished, Launcher, Run};
 use crate::error::{AgentError, BoxError};
 use crate::refusal::Refusal;
 use crate::session::{Runs, Settings, schedulable};
+#[cfg(feature = "threads")]
+use crate::threads::{self, Threads};
 #[cfg(feature = "resume")]
 use crate::transport::resume::{self, Resumable};
 #[cfg(feature = "websocket")]
@@ -50,6 +52,8 @@ pub struct Endpoint {
     offers_protobuf: bool,
     #[cfg(feature = "resume")]
     resumable: Option<Resumable>,
+    #[cfg(feature = "threads")]
+    threads: Option<Threads>,
     /// The other origins that may open a WebSocket, if any may be opened.
     #[cfg(feature = "websocket")]
     websocket_origins: Option<Arc<[String]>>,
@@ -66,6 +70,7 @@ impl Endpoint {
         let launcher = Launcher {
             agent: Arc::new(move |input, run| Box::pin(agent(input, run))),
             start_hooks: Vec::new(),
+            thread_hook: None,
             finish_hook: None,
             runs: Runs::new(),
             settings: Settings::default(),
@@ -82,6 +87,8 @@ impl Endpoint {
             offers_protobuf: false,
             #[cfg(feature = "resume")]
             resumable: None,
+            #[cfg(feature = "threads")]
+            threads: None,
             #[cfg(feature = "websocket")]
             websocket_origins: None,
         }
@@ -126,7 +133,14 @@ impl Endpoint {
     #[cfg(feature = "resume")]
     pub fn resumable(mut self, resumable: Resumable) -> Self {
         self.resumable = Some(resumable);
-        self
+        self.checked()
+    }
+
+    /// Saves each run in its thread. The agent then gets the stored history, and not the client's.
+    #[cfg(feature = "threads")]
+    pub fn threads(mut self, threads: &Threads) -> Self {
+        self.threads = Some(threads.clone());
+        self.checked()
     }
 
     /// Also accepts WebSockets: from programs, from pages of this host, and from pages of
@@ -216,19 +230,31 @@ impl Endpoint {
     /// nests too deep or has too long an id.
     pub fn limits(mut self, limits: Limits) -> Self {
         self.host_mut().launcher.settings.limits = limits;
-        self
+        self.checked()
     }
 
     fn host_mut(&mut self) -> &mut Host {
         Arc::make_mut(&mut self.host)
     }
 
+    /// Checks the settings that depend on each other, and brings up to date what follows from them.
     #[track_caller]
-    fn checked(self) -> Self {
+    #[cfg_attr(not(feature = "threads"), expect(unused_mut))]
+    fn checked(mut self) -> Self {
         assert!(
             self.speaks_ag_ui || !self.offers_protobuf,
             "protobuf carries only AG-UI; serve it and the other dialect from two endpoints"
         );
+        #[cfg(feature = "threads")]
+        if let Some(threads) = self.threads.clone() {
+            let terms = threads::Terms {
+                is_followable: self.speaks_ag_ui && self.resumable.is_some(),
+                // A client gets a thread as one event.
+                max_size: self.host.limits().event_size,
+            };
+            let admit = move |run| Box::pin(threads.clone().admit(run, terms)) as BoxFuture<'_, _>;
+            self.host_mut().launcher.thread_hook = Some(Arc::new(admit));
+        }
         self
     }
 }
@@ -298,6 +324,29 @@ impl Endpoint {
             return Binding::Protobuf;
         }
         Binding::Sse
+    }
+}
+
+/// The routes.
+#[cfg(feature = "threads")]
+impl Threads {
+    /// Answers a request to the routes of threads, without axum. Its path must be what comes after
+    /// the place where you mount them. Runs that are under way are followed through `endpoint`.
+    pub async fn respond(
+        &self,
+        endpoint: &Endpoint,
+        request: &Parts,
+    ) -> http::Response<ResponseBody> {
+        self.answer(request, &endpoint.source()).await.unwrap_or_else(Response::from)
+    }
+}
+
+#[cfg(feature = "threads")]
+impl Endpoint {
+    fn source(&self) -> threads::Source {
+        // Threads are read as AG-UI, whatever this endpoint speaks.
+        let host = Host { dialect: Arc::new(AgUi), ..Host::clone(&self.host) };
+        threads::Source { host: Arc::new(host), resumable: self.resumable.clone() }
     }
 }
 

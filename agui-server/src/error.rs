@@ -29,6 +29,8 @@ struct Parts {
     /// The agent chose the event's message, which is not just the code's.
     has_chosen_message: bool,
     detail: Option<BoxError>,
+    /// Part of the answer that failed has been sent.
+    has_output: bool,
 }
 
 impl AgentError {
@@ -36,7 +38,7 @@ impl AgentError {
     pub fn new(code: impl Into<ErrorCode>) -> Self {
         let code = code.into();
         let event = RunError::new(code.friendly_message()).code(code);
-        Self(Box::new(Parts { event, has_chosen_message: false, detail: None }))
+        Self(Box::new(Parts { event, has_chosen_message: false, detail: None, has_output: false }))
     }
 
     /// Sets the message that the client sees.
@@ -75,10 +77,27 @@ impl AgentError {
         self.detail()?.downcast_ref()
     }
 
+    /// Whether asking the model again may help, and would show the user nothing twice: the code is
+    /// one that passes, and the [relay](crate::Run::relay) that failed had sent nothing yet.
+    pub fn can_retry(&self) -> bool {
+        !self.0.has_output && self.0.event.code.as_ref().is_some_and(ErrorCode::is_retryable)
+    }
+
+    #[cfg(feature = "adapters")]
+    pub(crate) fn after_output(mut self, has_output: bool) -> Self {
+        self.0.has_output = has_output;
+        self
+    }
+
     pub(crate) fn from_event(event: RunError) -> Self {
         let is_friendly =
             event.code.as_ref().is_some_and(|code| code.friendly_message() == event.message);
-        Self(Box::new(Parts { event, has_chosen_message: !is_friendly, detail: None }))
+        Self(Box::new(Parts {
+            event,
+            has_chosen_message: !is_friendly,
+            detail: None,
+            has_output: false,
+        }))
     }
 
     /// What a write gives after the run has stopped. No client ever sees it.
@@ -87,8 +106,9 @@ impl AgentError {
         Self::new("RUN_STOPPED").with_detail("the run has stopped, so nothing more can be written")
     }
 
-    pub(crate) fn chosen_message(&self) -> Option<&str> {
-        self.0.has_chosen_message.then_some(&self.0.event.message)
+    /// What the model and the user read when this is why a tool failed.
+    pub(crate) fn as_tool_result(&self) -> &str {
+        if self.0.has_chosen_message { &self.0.event.message } else { "Error: the tool failed." }
     }
 }
 

@@ -37,6 +37,9 @@ mod agent;
 
 mod transport;
 
+#[cfg(feature = "threads")]
+pub mod threads;
+
 mod endpoint;
 
 #[cfg(feature = "axum")]
@@ -49,6 +52,8 @@ pub use agui_core;
 pub use agui_schema;
 #[cfg(feature = "redis")]
 pub use redis;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+pub use sqlx;
 
 #[cfg(feature = "schema")]
 pub use self::agent::Component;
@@ -61,6 +66,9 @@ pub use self::endpoint::Endpoint;
 pub use self::error::AgentError;
 pub use self::refusal::Refusal;
 pub use self::session::{RunKey, RunOutcome, Runs};
+#[cfg(feature = "threads")]
+#[doc(no_inline)]
+pub use self::threads::Threads;
 pub use self::transport::ResponseBody;
 #[cfg(feature = "resume")]
 pub use self::transport::resume::{Resumable, log as run_log};

@@ -42,6 +42,13 @@ impl Refusal {
         self
     }
 
+    /// Adds `code` to the body, for a client to tell causes apart that have the same status.
+    #[must_use]
+    pub fn code(mut self, code: &str) -> Self {
+        self.body["code"] = code.into();
+        self
+    }
+
     /// A 503 for a cause that will pass.
     pub(crate) fn unavailable(message: impl fmt::Display) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, message).retry_after(BUSY_WAIT)

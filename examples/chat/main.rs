@@ -1,91 +1,98 @@
-//! A chat page that shows the whole chain, from a model to the browser.
+//! A chat page that shows the whole chain, from a model to a saved conversation in the browser.
 //!
-//! `cargo run --example chat` talks to a scripted model. Set `CHAT_BASE_URL`, `CHAT_MODEL` and
-//! `CHAT_API_KEY` for any OpenAI-style endpoint, and `CHAT_PORT` or `CHAT_DB` to move the rest.
-//! With `CHAT_RESUMABLE=1` an answer carries on after a reload.
+//! `cargo run --example chat` talks to a scripted model. For a real one, set `CHAT_PROVIDER` (a name
+//! that `Model::of` knows), `CHAT_MODEL`, `CHAT_API_KEY` and perhaps `CHAT_BASE_URL`. `CHAT_PORT` and
+//! `CHAT_DB` move the rest.
 
-mod agent;
-mod model;
+mod markdown;
+mod page;
 mod script;
-mod store;
 mod tools;
+mod upgrade;
 
 use std::env;
-use std::sync::Arc;
 
-use agui_server::{Endpoint, Finished, Resumable, RunOutcome};
-use axum::extract::{Path, Request, State};
+use agui_agent::{Agent, Model};
+use agui_server::threads::Sqlite;
+use agui_server::{Finished, Resumable, RunOutcome, Runs, Threads};
+use axum::BoxError;
+use axum::extract::Request;
 use axum::http::{StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
-use axum::{BoxError, Json, Router};
-use serde_json::Value;
 
-use self::agent::Agent;
-use self::store::Store;
-
-const SCRIPT: &str = "text/javascript; charset=utf-8";
-const PAGE: [(&str, &str, &str); 8] = [
-    ("/", "text/html; charset=utf-8", include_str!("page/index.html")),
-    ("/style.css", "text/css", include_str!("page/style.css")),
-    ("/app.js", SCRIPT, include_str!("page/app.js")),
-    ("/components.js", SCRIPT, include_str!("page/components.js")),
-    ("/markdown.js", SCRIPT, include_str!("page/markdown.js")),
-    ("/stream.js", SCRIPT, include_str!("page/stream.js")),
-    ("/thread.js", SCRIPT, include_str!("page/thread.js")),
-    ("/view.js", SCRIPT, include_str!("page/view.js")),
-];
+/// Only this machine can reach the page, so all threads are one person's. With several users, take
+/// the owner from what your authentication layer attaches to the request.
+const OWNER: &str = "local";
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
-    let agent = Arc::new(Agent::new(model::Model::from_env()?)?);
-    let store = Store::open(&env::var("CHAT_DB").unwrap_or("chat.sqlite".into()))?;
-    let saver = store.clone();
-    let endpoint = Endpoint::new(move |input, run| agent.clone().run(input, run))
-        .on_finish(move |finished| save(saver.clone(), finished));
+    let store = Sqlite::open(setting("CHAT_DB").unwrap_or("chat.sqlite".into())).await?;
+    let threads = Threads::new(store.clone(), |_| Some(OWNER));
+    upgrade::import_first_format(&store, &threads, OWNER).await?;
 
-    let endpoint = match env::var_os("CHAT_RESUMABLE") {
-        Some(_) => endpoint.resumable(Resumable::in_memory()),
-        None => endpoint,
-    };
-
-    let mut app = Router::new()
+    let agent = Agent::new(model().await?)
+        .tool("get_weather", "Gives a sample forecast for a city.", tools::get_weather)
+        .tool_with_approval("send_email", "Pretends to send an email.", tools::send_email)
+        .components(tools::components()?);
+    let runs = Runs::new();
+    let endpoint = agent
+        .endpoint()
+        .threads(&threads)
+        .resumable(Resumable::in_memory())
+        .runs(&runs)
+        .on_finish(report);
+    let app = page::routes()
+        .nest("/threads", threads.routes(&endpoint))
         .route_service("/agent", endpoint)
-        .route("/threads", get(async |State(store): State<Store>| reply(store.list().await)))
-        .route(
-            "/threads/{id}",
-            get(async |State(store): State<Store>, Path(id)| reply(store.load(id).await)),
-        );
-    for (path, content_type, body) in PAGE {
-        let policy = "default-src 'self'; frame-ancestors 'none'";
-        let headers =
-            [(header::CONTENT_TYPE, content_type), (header::CONTENT_SECURITY_POLICY, policy)];
-        app = app.route(path, get((headers, body)));
-    }
-    let app = app.layer(middleware::from_fn(only_loopback_names)).with_state(store);
+        .layer(middleware::from_fn(only_loopback_names));
 
-    let port: u16 = env::var("CHAT_PORT").map_or(Ok(8000), |port| port.parse())?;
+    let port: u16 = setting("CHAT_PORT").map_or(Ok(8000), |port| port.parse())?;
     let listener = agui_server::listen(("127.0.0.1", port)).await?;
     println!("http://{}/", listener.local_addr()?);
-    Ok(axum::serve(listener, app).await?)
+    let shutdown = async move {
+        _ = stop_signal().await;
+        runs.shutdown().await;
+    };
+    Ok(axum::serve(listener, app).with_graceful_shutdown(shutdown).await?)
 }
 
-/// Runs however a run ends, also when the page has gone.
-async fn save(store: Store, finished: Finished) {
+fn setting(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+async fn model() -> Result<Model, BoxError> {
+    let (provider, base_url) = (setting("CHAT_PROVIDER"), setting("CHAT_BASE_URL"));
+    if provider.is_none() && base_url.is_none() {
+        return Ok(script::model().await?);
+    }
+    let name = setting("CHAT_MODEL").ok_or("set CHAT_MODEL to the model's name")?;
+    let key = setting("CHAT_API_KEY").unwrap_or_default();
+    Ok(Model::of(provider.as_deref().unwrap_or("chat"), &name, &key, base_url.as_deref())?)
+}
+
+async fn report(finished: Finished) {
     if let RunOutcome::Failed(error) = &finished.outcome {
-        eprintln!("run failed: {:?}", error.to_string());
+        eprintln!("a run failed: {:?}", error.to_string());
     }
-    if let Err(error) = store.save(&finished).await {
-        eprintln!("cannot save the conversation: {error}");
+    if let Some(error) = &finished.save_error {
+        eprintln!("a run could not be saved: {error}");
     }
 }
 
-fn reply(result: Result<Value, BoxError>) -> Result<Json<Value>, StatusCode> {
-    result.map(Json).map_err(|error| {
-        eprintln!("cannot read the store: {error}");
-        StatusCode::INTERNAL_SERVER_ERROR
-    })
+/// Ctrl-C, or what a service manager sends.
+async fn stop_signal() -> std::io::Result<()> {
+    #[cfg(unix)]
+    {
+        use tokio::signal::unix::{SignalKind, signal};
+        let mut terminate = signal(SignalKind::terminate())?;
+        tokio::select! {
+            _ = terminate.recv() => Ok(()),
+            result = tokio::signal::ctrl_c() => result,
+        }
+    }
+    #[cfg(not(unix))]
+    tokio::signal::ctrl_c().await
 }
 
 /// Another site could point its own name at this machine, then read conversations and spend the key.

@@ -3,29 +3,45 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use agui_core::{Message, RunInput};
+use agui_agent::Model;
 use axum::body::Body;
+use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
+use axum::{Json, Router};
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
 const HELP: &str = "你好 👋 I am a **scripted** model. Ask me for:\n\n- the `weather`, with a table and a chart\n\
-    - an `email`, which you approve\n- a `form`\n- a long `story`, to try Stop\n\
+    - an `email` or two `emails`, which you approve\n- a `form`\n- a long `story`, to try Stop, or an `essay` that is too long\n\
     - a `broken` component, some `markup`, or an `error`";
 const MARKUP: &str = "This stays text: <img src=x onerror=\"document.title='run'\"> <script>document.title='run'</script> \
-    [a link](javascript:document.title='run')\n\n```html\n<b>bold</b>\n```";
+    [a link](javascript:document.title='run')\n\n```html\n<b>bold</b>\n```\n\n| A | B | C |\n|---|---|---|\n| one || three |";
 
-pub fn answer(input: &RunInput) -> Response {
-    let asked = input.messages.iter().rposition(|message| matches!(message, Message::User(_)));
-    let [question, since @ ..] = &input.messages[asked.unwrap_or(0)..] else {
+/// Serves the script on loopback, as a server of Chat Completions would.
+pub async fn model() -> std::io::Result<Model> {
+    let listener = agui_server::listen("127.0.0.1:0").await?;
+    let url = format!("http://{}", listener.local_addr()?);
+    let app = Router::new().fallback(answer).layer(DefaultBodyLimit::disable());
+    tokio::spawn(axum::serve(listener, app).into_future());
+    let direct = reqwest::Client::builder().no_proxy().build().map_err(std::io::Error::other)?;
+    Ok(Model::llama_cpp("script").base_url(url).http(direct).retries(0))
+}
+
+async fn answer(Json(request): Json<Value>) -> Response {
+    let messages = request["messages"].as_array().map_or(&[][..], Vec::as_slice);
+    let asked = messages.iter().rposition(|message| message["role"] == "user");
+    let [question, since @ ..] = &messages[asked.unwrap_or(0)..] else {
         return chunks(HELP, &[]);
     };
-    let question = question.text().to_lowercase();
-    let topics = ["weather", "email", "form", "story", "broken", "markup", "error"];
-    let results =
-        Vec::from_iter(since.iter().filter(|message| matches!(message, Message::Tool(_))));
+    // Questions that got no answer are joined, and the last one counts.
+    let question = question["content"].as_str().unwrap_or_default().rsplit("\n\n").next();
+    let question = question.unwrap_or_default().to_lowercase();
+    let topics =
+        ["weather", "emails", "email", "form", "story", "essay", "broken", "markup", "error"];
+    let results = since.iter().filter(|message| message["role"] == "tool");
+    let results = Vec::from_iter(results.filter_map(|result| result["content"].as_str()));
     match (
         topics.into_iter().find(|topic| question.contains(topic)).unwrap_or_default(),
         &results[..],
@@ -51,7 +67,14 @@ pub fn answer(input: &RunInput) -> Response {
             "Here is a draft.",
             &[("send_email", r#"{"to":"team@example.com","body":"The report is ready."}"#)],
         ),
-        ("email", [.., result]) => chunks(&result.text(), &[]),
+        ("emails", []) => chunks(
+            "Here are two drafts.",
+            &[
+                ("send_email", r#"{"to":"team@example.com","body":"The report is ready."}"#),
+                ("send_email", r#"{"to":"press@example.com","body":"The report is out."}"#),
+            ],
+        ),
+        ("email" | "emails", _) => chunks(&results.join(" "), &[]),
         ("form", []) => chunks(
             "",
             &[(
@@ -72,16 +95,21 @@ pub fn answer(input: &RunInput) -> Response {
                 .repeat(60),
             &[],
         ),
+        ("essay", _) => stream("This essay is longer than the model may", &[], "length"),
         ("markup", _) => chunks(MARKUP, &[]),
         ("error", _) => {
-            (StatusCode::TOO_MANY_REQUESTS, "The scripted quota is spent.").into_response()
+            (StatusCode::TOO_MANY_REQUESTS, "The scripted model is overloaded.").into_response()
         }
         _ => chunks(HELP, &[]),
     }
 }
 
-/// Text and tool calls as Chat Completions chunks, a few characters at a time.
 fn chunks(text: &str, calls: &[(&str, &str)]) -> Response {
+    stream(text, calls, "stop")
+}
+
+/// Text and tool calls as Chat Completions chunks, a few characters at a time.
+fn stream(text: &str, calls: &[(&str, &str)], finish_reason: &str) -> Response {
     let pieces =
         |text: &str| Vec::from_iter(Vec::from_iter(text.chars()).chunks(3).map(String::from_iter));
     let mut deltas: Vec<Value> =
@@ -92,8 +120,9 @@ fn chunks(text: &str, calls: &[(&str, &str)]) -> Response {
     }
     let payloads = deltas
         .into_iter()
-        .chain([json!({})])
-        .map(|delta| json!({ "choices": [{ "delta": delta }] }).to_string());
+        .map(|delta| json!({ "delta": delta }))
+        .chain([json!({ "delta": {}, "finish_reason": finish_reason })])
+        .map(|choice| json!({ "choices": [choice] }).to_string());
     let frames = stream::iter(payloads.chain(["[DONE]".into()])).then(async |payload| {
         tokio::time::sleep(Duration::from_millis(15)).await;
         Ok::<_, Infallible>(format!("data: {payload}\n\n"))

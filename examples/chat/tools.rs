@@ -1,48 +1,29 @@
 //! What the model may call: two sample tools, and the components that the page can draw.
 
-use agui_core::input::{Resume, Tool};
-use agui_core::message::FunctionCall;
-use agui_schema::{Registry, Rendered, SchemaError};
+use agui_schema::{Registry, SchemaError};
+use agui_server::AgentError;
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-pub enum Verdict {
-    Done(String),
-    /// A person must approve first.
-    Ask(String),
+#[derive(Deserialize, JsonSchema)]
+pub struct Place {
+    city: String,
 }
 
-fn object(properties: Value) -> Value {
-    let required = Vec::from_iter(properties.as_object().into_iter().flatten().map(|(key, _)| key));
-    json!({ "type": "object", "properties": properties, "required": required })
+pub async fn get_weather(Place { city }: Place) -> Result<Value, AgentError> {
+    Ok(json!({ "city": city, "highs": [21, 24, 18, 16] }))
 }
 
-pub fn definitions() -> Vec<Tool> {
-    let text = json!({ "type": "string" });
-    vec![
-        Tool::new("get_weather", "Gives a sample forecast for a city.")
-            .parameters(object(json!({ "city": text }))),
-        Tool::new("send_email", "Pretends to send an email, if the user approves.")
-            .parameters(object(json!({ "to": text, "body": text }))),
-    ]
+#[derive(Deserialize, JsonSchema)]
+pub struct Email {
+    to: String,
+    body: String,
 }
 
-pub fn call(function: &FunctionCall, answer: Option<&Resume>) -> Verdict {
-    let Ok(arguments) = function.parse_arguments::<Value>() else {
-        return Verdict::Done("Error: the arguments are not JSON.".into());
-    };
-    let is_approved = answer
-        .map(|answer| answer.payload.as_ref().is_some_and(|payload| payload["approved"] == true));
-    Verdict::Done(match (function.name.as_str(), is_approved) {
-        ("get_weather", _) => {
-            json!({ "city": arguments["city"], "highs": [21, 24, 18, 16] }).to_string()
-        }
-        ("send_email", None) => {
-            return Verdict::Ask(format!("Send this email to {}?", arguments["to"]));
-        }
-        ("send_email", Some(true)) => "Sent.".into(),
-        ("send_email", Some(false)) => "The user declined.".into(),
-        _ => "Error: there is no such tool.".into(),
-    })
+pub async fn send_email(Email { to, body }: Email) -> Result<&'static str, AgentError> {
+    eprintln!("an email to {to:?} would now be sent: {body:?}");
+    Ok("Sent.")
 }
 
 pub fn components() -> Result<Registry, SchemaError> {
@@ -60,10 +41,7 @@ pub fn components() -> Result<Registry, SchemaError> {
     Ok(registry)
 }
 
-/// Tells the model what became of its component, so that it can try again.
-pub fn shown(rendered: &Rendered) -> Verdict {
-    Verdict::Done(match rendered.reasons.first().filter(|_| rendered.component.is_none()) {
-        Some(reason) => format!("The user sees only its text: {reason}"),
-        None => "The user sees it.".into(),
-    })
+fn object(properties: Value) -> Value {
+    let required = Vec::from_iter(properties.as_object().into_iter().flatten().map(|(key, _)| key));
+    json!({ "type": "object", "properties": properties, "required": required })
 }

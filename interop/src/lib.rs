@@ -43,3 +43,11 @@ pub async fn signal(process: &Child, name: &str) {
     let script = format!("kill -{name} {}", process.id().unwrap());
     assert!(Command::new("sh").args(["-c", &script]).status().await.unwrap().success());
 }
+
+/// The chat example, with its scripted model and this database.
+pub fn chat(database: impl AsRef<std::ffi::OsStr>) -> Command {
+    let mut command = built("examples/chat");
+    command.env("CHAT_PORT", "0").env("CHAT_DB", database);
+    command.env_remove("CHAT_BASE_URL").env_remove("CHAT_PROVIDER");
+    command
+}

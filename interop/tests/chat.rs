@@ -1,28 +1,73 @@
-//! The chat example: its page in Chromium, and its agent against an OpenAI-style server.
+//! The chat example: its page in Chromium, its store, and its agent against a model's server.
 
 use std::convert::Infallible;
 use std::time::Duration;
 
 use agui_client::Client;
+use agui_core::saved::SavedThread;
+use agui_core::{Event, Status};
+use agui_interop::{chat, signal};
 use axum::Router;
 use axum::body::Body;
 use axum::http::HeaderMap;
 use axum::routing::post;
 use futures_util::{StreamExt, stream};
 use tokio::sync::mpsc;
+use tokio::time::sleep;
 
-use crate::{built, node, serve, spawn_server};
+use crate::{node, serve, spawn_server};
 
-fn chat() -> tokio::process::Command {
-    let mut command = built("examples/chat");
-    command.env("CHAT_PORT", "0").env("CHAT_DB", ":memory:").env_remove("CHAT_BASE_URL");
-    command
+async fn passes(script: &str) {
+    let (_server, url) = spawn_server(&mut chat(":memory:")).await;
+    assert_eq!(node(&[script, &url], "").await, ["passed"]);
 }
 
 #[tokio::test]
 async fn the_page_works_in_chromium() {
-    let (_server, url) = spawn_server(&mut chat()).await;
-    assert_eq!(node(&["js/chat.mjs", &url], "").await, ["passed"]);
+    passes("js/chat.mjs").await;
+}
+
+#[tokio::test]
+async fn two_tabs_share_a_conversation() {
+    passes("js/chat-tabs.mjs").await;
+}
+
+#[tokio::test]
+async fn the_page_carries_on_after_the_network_is_cut() {
+    passes("js/chat-network.mjs").await;
+}
+
+#[tokio::test]
+async fn a_server_that_is_stopped_or_killed_keeps_the_question_and_marks_the_answer() {
+    for name in ["TERM", "KILL"] {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("chat.sqlite");
+        let (mut server, url) = spawn_server(&mut chat(&file)).await;
+        let mut thread = Client::new(url + "agent").unwrap().thread();
+        let id = thread.id().clone();
+        let mut run = thread.send("A story").await.unwrap();
+        while !matches!(run.next().await.unwrap().unwrap(), Event::TextMessageContent(_)) {}
+        signal(&server, name).await;
+        assert_eq!(server.wait().await.unwrap().success(), name == "TERM");
+
+        let (_server, url) = spawn_server(&mut chat(&file)).await;
+        let saved = loop {
+            let json =
+                reqwest::get(format!("{url}threads/{id}")).await.unwrap().text().await.unwrap();
+            let saved: SavedThread = serde_json::from_str(&json).unwrap();
+            if saved.runs[0].has_ended() {
+                break saved;
+            }
+            sleep(Duration::from_millis(200)).await;
+        };
+        assert_eq!(saved.messages[0].message.text(), "A story");
+        match &saved.runs[0].error {
+            Some(error) => {
+                assert_eq!((name, error.code.as_ref().unwrap().as_str()), ("KILL", "RUN_LOST"))
+            }
+            None => assert_eq!((name, saved.messages[1].status), ("TERM", Status::Aborted)),
+        }
+    }
 }
 
 #[tokio::test]
@@ -37,12 +82,8 @@ async fn stop_closes_the_connection_to_the_model() {
         Body::from_stream(first.chain(stream::pending()).inspect(move |_| _ = &held))
     });
     let base = serve(Router::new().route("/v1/chat/completions", model)).await + "/v1";
-    let (_server, url) = spawn_server(chat().envs([
-        ("CHAT_BASE_URL", &*base),
-        ("CHAT_MODEL", "m"),
-        ("CHAT_API_KEY", "k"),
-    ]))
-    .await;
+    let settings = [("CHAT_BASE_URL", &*base), ("CHAT_MODEL", "m"), ("CHAT_API_KEY", "k")];
+    let (_server, url) = spawn_server(chat(":memory:").envs(settings)).await;
 
     let mut thread = Client::new(url + "agent").unwrap().thread();
     let mut run = thread.send("Hello").await.unwrap();
@@ -50,6 +91,6 @@ async fn stop_closes_the_connection_to_the_model() {
     let (headers, body, mut released) = requests.recv().await.unwrap();
     assert!(headers["authorization"] == "Bearer k" && body.contains(r#""content":"Hello""#));
     assert!(!released.is_closed());
-    drop(run);
+    _ = run.stop().await;
     assert_eq!(tokio::time::timeout(Duration::from_secs(5), released.recv()).await, Ok(None));
 }

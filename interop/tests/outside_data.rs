@@ -131,3 +131,49 @@ async fn a_run_that_the_first_release_stored_in_redis_opens_whole() {
     let body = axum::body::to_bytes(Body::new(response.into_body()), usize::MAX).await.unwrap();
     assert_eq!(body, std::fs::read_to_string(folder().join("stored/redis-v1.sse")).unwrap());
 }
+
+#[tokio::test]
+async fn the_database_of_the_first_chat_example_opens_whole() {
+    let copy = tempfile::tempdir().unwrap();
+    let file = copy.path().join("chat.sqlite");
+    std::fs::write(&file, std::fs::read(folder().join("stored/chat.sqlite")).unwrap()).unwrap();
+    let store = agui_server::threads::Sqlite::open(&file).await.unwrap();
+    let rows =
+        agui_server::sqlx::query_as("SELECT id, title, json FROM threads ORDER BY rowid DESC");
+    let rows: Vec<(String, String, String)> = rows.fetch_all(store.pool()).await.unwrap();
+
+    // The second start finds it upgraded.
+    drop(agui_interop::spawn_server(&mut agui_interop::chat(&file)).await);
+    let (_server, url) = agui_interop::spawn_server(&mut agui_interop::chat(&file)).await;
+    let get = async |path: &str| -> Value {
+        let response = reqwest::get(format!("{url}threads{path}")).await.unwrap();
+        serde_json::from_str(&response.text().await.unwrap()).unwrap()
+    };
+    let listed = get("").await;
+    assert_eq!(listed.as_array().unwrap().len(), rows.len());
+    for ((id, title, json), listed) in rows.iter().zip(listed.as_array().unwrap()) {
+        assert_eq!([&listed["id"], &listed["title"]], [id, title]);
+        let (old, new) =
+            (serde_json::from_str::<Value>(json).unwrap(), get(&format!("/{id}")).await);
+        let saved = new["messages"].as_array().unwrap();
+        assert_eq!(
+            Value::from_iter(saved.iter().map(|saved| saved["message"].clone())),
+            old["messages"]
+        );
+        for saved in saved {
+            assert_eq!(
+                saved["status"] == "aborted",
+                saved["message"]["metadata"]["stopped"] == true
+            );
+        }
+        assert_eq!(new["interrupts"], *old.get("interrupts").unwrap_or(&json!([])));
+        assert_eq!(new["runs"][0]["error"]["message"], old["error"]["message"]);
+    }
+
+    let asked = get("/email").await["interrupts"][0]["id"].as_str().unwrap().to_owned();
+    let input = agui_core::RunInput::new("email", "r", []);
+    let mut thread = agui_client::Client::new(url + "agent").unwrap().thread_from(input);
+    let approved = thread.resume([agui_core::input::Resume::approval(asked, true)]).await.unwrap();
+    assert!(approved.finish().await.ending.is_success());
+    assert_eq!(thread.conversation().messages().last().unwrap().text(), "Sent.");
+}

@@ -12,7 +12,7 @@ use axum::routing::get;
 use futures_util::StreamExt;
 use serde_json::json;
 
-use crate::{built, node, serve, spawn_server};
+use crate::{node, serve};
 
 fn endpoint() -> Endpoint {
     Endpoint::new(|_, run| async move {
@@ -85,15 +85,4 @@ async fn httpx_sse_gets_no_empty_event_within_a_resumable_run() {
     let events: Vec<String> = serde_json::from_slice(&output.stdout).unwrap();
     let last = events.iter().position(|data| data.contains("RUN_FINISHED")).unwrap();
     assert!(!events[..last].contains(&String::new()), "{events:?}");
-}
-
-#[tokio::test]
-async fn the_chat_page_carries_on_after_a_reload() {
-    let mut chat = built("examples/chat");
-    let (_server, url) = spawn_server(
-        chat.envs([("CHAT_PORT", "0"), ("CHAT_DB", ":memory:"), ("CHAT_RESUMABLE", "1")])
-            .env_remove("CHAT_BASE_URL"),
-    )
-    .await;
-    assert_eq!(node(&["js/chat-reload.mjs", &url], "").await, ["passed"]);
 }

@@ -8,10 +8,12 @@ mod patch;
 mod patched;
 mod placement;
 mod progress;
+pub mod saved;
 mod scope;
 mod stand_in;
 mod streaming;
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use self::budget::Budget;
@@ -19,14 +21,14 @@ pub(crate) use self::budget::{added_weight, message_weight};
 pub use self::ending::{Ending, Report};
 use self::history::History;
 use self::patched::Patched;
-pub(crate) use self::progress::ABORTED_KEY;
-use self::progress::Progress;
 pub use self::progress::Status;
+use self::progress::{Key, Progress, STATUSES_KEY};
 use crate::json::{Json, weight};
 use crate::order::Kind;
 use crate::rules::{Limits, PROTOCOL_VERSION, Rule, Violation, clip};
 use crate::types::event::{EntityKind, MessagesSnapshot, ReasoningEncryptedValue};
 use crate::types::message::ToolCall;
+use crate::types::outcome::ABORTED_KEY;
 use crate::types::{Event, Message, Metadata, RunId, RunInput, ThreadId, ToolCallId};
 
 /// The messages and the shared state of a thread, updated in place by events.
@@ -287,11 +289,17 @@ impl Conversation {
                 }
                 Ok(redraw_if(self.messages().len() > before))
             }
-            Event::RunFinished(finished) => Ok(redraw_if(self.progress.finish_run(finished))),
+            Event::RunFinished(finished) => {
+                let has_cut = self.progress.finish_run(finished);
+                Ok(redraw_if(self.cut_listed(&finished.metadata, Status::Aborted) || has_cut))
+            }
             Event::SubagentError(error) => {
                 Ok(redraw_if(self.progress.fail_subagent(&error.subagent_run_id)))
             }
-            Event::RunError(_) => Ok(redraw_if(self.progress.cut_all(Status::Error))),
+            Event::RunError(error) => {
+                let has_cut = self.progress.cut_all(Status::Error);
+                Ok(redraw_if(self.cut_listed(&error.metadata, Status::Error) || has_cut))
+            }
             _ => Ok(Change::None),
         }
     }
@@ -319,7 +327,35 @@ impl Conversation {
         for id in snapshot.messages.iter().map(Message::id).chain(&removed) {
             self.patched.forget(Some(id));
         }
+        let statuses =
+            snapshot.metadata.as_ref().and_then(|all| all.get(STATUSES_KEY)?.as_object());
+        if let Some(statuses) = statuses {
+            let status_of = |id: &str| {
+                let status = statuses.get(id).and_then(|status| Status::deserialize(status).ok());
+                status.unwrap_or(Status::Done)
+            };
+            for message in &snapshot.messages {
+                self.progress.restore(Key::Message(message.id().clone()), status_of(message.id()));
+                for call in message.tool_calls() {
+                    self.progress.restore(Key::Call(call.id.clone()), status_of(&call.id));
+                }
+            }
+        }
         Change::Messages
+    }
+
+    /// Marks the messages that a run's last event lists as cut short. An activity has no event that
+    /// would show that. Returns whether there were any.
+    fn cut_listed(&mut self, metadata: &Option<Metadata>, status: Status) -> bool {
+        let listed = metadata.as_ref().and_then(|all| all.get(ABORTED_KEY)?.as_array());
+        let mut has_cut = false;
+        for id in listed.into_iter().flatten().filter_map(Value::as_str) {
+            if self.history.find(id).is_some() {
+                self.progress.restore(Key::Message(id.into()), status);
+                has_cut = true;
+            }
+        }
+        has_cut
     }
 
     fn store_encrypted(&mut self, event: &ReasoningEncryptedValue) -> Result<Change, Violation> {

@@ -11,11 +11,11 @@ use crate::json::closed_set;
 use crate::order::{Calls, Owner, Phase, Triad};
 use crate::types::event::RunFinished;
 use crate::types::message::ToolCall;
-use crate::types::outcome::Outcome;
+use crate::types::outcome::{ABORTED_KEY, Outcome};
 use crate::types::{Event, Message, MessageId, SubagentRunId, ToolCallId};
 
-/// The key in a cancelled `RUN_FINISHED`'s metadata that lists the ids that the cancellation closed.
-pub(crate) const ABORTED_KEY: &str = "agui.aborted";
+/// The key in a `MESSAGES_SNAPSHOT`'s metadata for the statuses that are not `done`, by id.
+pub(super) const STATUSES_KEY: &str = "agui.statuses";
 
 closed_set! {
     /// How far a message or a tool call got.
@@ -155,6 +155,15 @@ impl Progress {
         if self.open.remove(&key).is_some() {
             self.cut.insert(key, Status::Error);
         }
+    }
+
+    /// Sets the status of an item that is not streaming. One that was saved as streaming never ended.
+    pub fn restore(&mut self, key: Key, status: Status) {
+        match status {
+            Status::Done => self.cut.remove(&key),
+            Status::Streaming => self.cut.insert(key, Status::Aborted),
+            status => self.cut.insert(key, status),
+        };
     }
 
     fn status(&self, key: &Key) -> Status {

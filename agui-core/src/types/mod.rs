@@ -1,8 +1,11 @@
 //! The protocol's types. Each field is declared once, with the macros of the `json` module.
 
+mod approval;
 pub mod capabilities;
 pub mod content;
 pub mod event;
+#[cfg(feature = "expiry")]
+mod expiry;
 pub mod input;
 pub mod message;
 pub mod outcome;

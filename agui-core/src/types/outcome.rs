@@ -16,6 +16,9 @@ use crate::types::{InterruptId, Metadata, SubagentRunId, ToolCallId};
 /// The key in `RUN_FINISHED`'s metadata for a reason that AG-UI has no outcome for, such as `length`.
 pub const FINISH_REASON_KEY: &str = "finishReason";
 
+/// The key in the metadata of a run's last event that lists the ids of what the ending cut short.
+pub const ABORTED_KEY: &str = "agui.aborted";
+
 tagged! {
     /// Why a run ended without failing.
     pub enum Outcome by "type" else UnknownMember {

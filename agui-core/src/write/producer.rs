@@ -9,13 +9,15 @@ use super::piece::Piece;
 use super::spoken::Spoken;
 use super::stop::StopReason;
 use super::turn::{Answer, Turn};
-use crate::conversation::{ABORTED_KEY, message_weight};
+use crate::conversation::message_weight;
 use crate::json::{Json, check_within};
 use crate::order::{Changes, Item, Kind, check_ids, check_interrupts};
 use crate::rules::{Limits, PROTOCOL_VERSION, Rule, Violation, clip};
 use crate::types::content::Content;
 use crate::types::event::{RunError, RunFinished, RunStarted, SubagentError, SubagentFinished};
-use crate::types::outcome::{FINISH_REASON_KEY, Interrupt, Outcome, Suspended, TokenUsage};
+use crate::types::outcome::{
+    ABORTED_KEY, FINISH_REASON_KEY, Interrupt, Outcome, Suspended, TokenUsage,
+};
 use crate::types::{
     Delta, ErrorCode, Event, Message, MessageId, RunId, RunInput, SubagentRunId, ThreadId,
     ToolCallId,
@@ -140,6 +142,11 @@ impl Producer {
             ledger.drained += u64::from(!ledger.events.is_empty());
             ledger.events.pop_front()
         })
+    }
+
+    /// The events that [`drain`](Self::drain) would give.
+    pub fn ready(&self) -> impl ExactSizeIterator<Item = &Event> {
+        self.output.ledger.events.iter()
     }
 
     /// Why readers will skip events that were sent, such as a patch that does not apply to the

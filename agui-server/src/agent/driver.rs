@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::task::{Poll, ready};
 use std::time::Duration;
 
-use agui_core::RunInput;
+use agui_core::{MessageId, RunInput};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use http::request::Parts;
@@ -18,6 +18,7 @@ use tokio::time::{Instant, Sleep, sleep_until, timeout};
 use tracing::Instrument;
 
 use super::finished::Finished;
+use super::journal::Journal;
 use super::run::Run;
 use crate::error::AgentError;
 use crate::session::{RunOutcome, Session};
@@ -39,6 +40,9 @@ pub(super) struct Driver {
     pub request: Arc<Parts>,
     pub agent: Agent,
     pub hook: Option<FinishHook>,
+    pub journal: Option<Box<dyn Journal>>,
+    /// The messages that were there before the run, if the hook will ask.
+    pub input_ids: HashSet<MessageId>,
 }
 
 impl Driver {
@@ -48,15 +52,21 @@ impl Driver {
         tokio::spawn(self.drive(input, receipt, guards).instrument(span));
     }
 
-    async fn drive(self, input: RunInput, receipt: Option<Receipt>, guards: impl Send) {
+    async fn drive(mut self, input: RunInput, receipt: Option<Receipt>, guards: impl Send) {
         let mut timer = pin!(sleep_until(Instant::now()));
-        let mut input_ids = HashSet::new();
-        if self.hook.is_some() {
-            input_ids.extend(input.messages.iter().map(|message| message.id().clone()));
-        }
         let outcome = self.run_agent(input, timer.as_mut()).await;
 
+        // A client that has seen the run end must find it saved.
+        self.session.hold_back(self.journal.is_some());
         let mut ended = self.session.end(outcome);
+        let mut save_error = None;
+        if let Some(journal) = &self.journal {
+            save_error = self.within_grace(journal.save(&ended, self.hook.is_some())).await.err();
+            if let Some(error) = &save_error {
+                tracing::error!(%error, "the run could not be saved in its thread");
+            }
+            self.session.hold_back(false);
+        }
         if let Some(receipt) = receipt
             && let Ok(Err(error)) = receipt.await
         {
@@ -80,9 +90,16 @@ impl Driver {
                 time_to_first_token: ended.time_to_first_token,
                 duration: ended.duration,
                 request: self.request.clone(),
-                input_ids,
+                save_error,
+                input_ids: std::mem::take(&mut self.input_ids),
             };
-            self.run_hook(hook, finished).await;
+            let hook = Box::pin(AssertUnwindSafe(async { hook(finished).await }).catch_unwind());
+            if let Err(panic) = self.within_grace(hook).await {
+                tracing::error!(error = %panicked(&*panic), "the finish hook failed");
+            }
+        }
+        if let Some(journal) = self.journal.take() {
+            journal.close().await;
         }
         // A client that has seen the response end may start its next run at once.
         if let Err(panic) = catch_unwind(AssertUnwindSafe(|| drop(guards))) {
@@ -118,17 +135,15 @@ impl Driver {
         outcome
     }
 
-    async fn run_hook(&self, hook: &FinishHook, finished: Finished) {
-        let mut saving = Box::pin(AssertUnwindSafe(async { hook(finished).await }).catch_unwind());
-        let result = match timeout(SAVING_GRACE, &mut saving).await {
+    /// Awaits `saving`, and lets the response end if that takes long.
+    async fn within_grace<T>(&self, mut saving: impl Future<Output = T> + Unpin) -> T {
+        match timeout(SAVING_GRACE, &mut saving).await {
             Ok(result) => result,
             Err(_) => {
+                self.session.hold_back(false);
                 self.session.close();
                 saving.await
             }
-        };
-        if let Err(panic) = result {
-            tracing::error!(error = %panicked(&*panic), "the finish hook failed");
         }
     }
 }

@@ -38,6 +38,9 @@ pub struct Finished {
     pub duration: Duration,
     /// The request's headers and extensions.
     pub request: Arc<Parts>,
+    /// Why the run is not in its stored thread, after a minute of trying. It has been logged, and
+    /// `conversation` is then the only copy.
+    pub save_error: Option<Box<dyn std::error::Error + Send + Sync>>,
     pub(super) input_ids: HashSet<MessageId>,
 }
 

@@ -59,16 +59,17 @@ impl Run {
         self.write(|producer| producer.write(&mut self.new_turn(), result)).await
     }
 
-    /// Answers a tool call by its id, as [`ToolCall::fail`] does.
+    /// Answers a tool call by its id, as [`ToolCall::fail`] does. Returns the result that it sent.
     pub async fn tool_failure(
         &self,
         id: impl Into<ToolCallId>,
         error: impl Into<AgentError>,
-    ) -> Result<(), AgentError> {
+    ) -> Result<String, AgentError> {
         let (id, error) = (id.into(), error.into());
         tracing::warn!(%error, "a tool call failed");
         self.session.lock().trace.fail_tool(&id);
-        self.tool_result(id, error.chosen_message().unwrap_or("Error: the tool failed.")).await
+        self.tool_result(id, error.as_tool_result()).await?;
+        Ok(error.as_tool_result().into())
     }
 
     /// The span of a tool call, which ends with its result. Instrument the tool's work with it, so
@@ -229,7 +230,8 @@ impl ToolCall {
     /// [`with_message`](AgentError::with_message), or else says that the tool failed. The error's
     /// own text goes only to the log.
     pub async fn fail(&self, error: impl Into<AgentError>) -> Result<(), AgentError> {
-        self.run.tool_failure(&self.id, error).await
+        self.run.tool_failure(&self.id, error).await?;
+        Ok(())
     }
 }
 

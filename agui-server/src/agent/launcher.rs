@@ -1,5 +1,6 @@
 //! Decides whether a run may start, and starts it.
 
+use std::collections::HashSet;
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
@@ -25,6 +26,8 @@ type StartHook =
 pub(crate) struct Launcher {
     pub agent: Agent,
     pub start_hooks: Vec<StartHook>,
+    /// What opens the run's thread. It stores the question, so it comes after all that may refuse.
+    pub thread_hook: Option<StartHook>,
     pub finish_hook: Option<FinishHook>,
     pub runs: Runs,
     pub settings: Settings,
@@ -36,7 +39,8 @@ impl Launcher {
         self.check_ids(&input)?;
         let slot = self.runs.reserve(self.settings.max_runs)?;
         let mut admission = Admission::new(input, request, slot);
-        for hook in &self.start_hooks {
+        admission.has_thread = self.thread_hook.is_some();
+        for hook in self.start_hooks.iter().chain(&self.thread_hook) {
             admission = self.unless_closed(self.ask(hook, admission)).await?;
             self.check_ids(&admission.input)?;
         }
@@ -50,20 +54,32 @@ impl Launcher {
         encoder: Box<dyn Encoder>,
         receipt: Option<Receipt>,
     ) -> Output {
-        let Admission { input, request, slot, guards } = admission;
-        let keeps_transcript = self.finish_hook.is_some();
+        let Admission { input, request, slot, guards, mut journal, .. } = admission;
+        let transcript = match &mut journal {
+            Some(journal) => Some(journal.take_transcript()),
+            None => self.finish_hook.as_ref().map(|_| input.messages.iter().cloned().collect()),
+        };
+        let mut input_ids = HashSet::new();
+        if let (Some(transcript), Some(_)) = (&transcript, &self.finish_hook) {
+            input_ids.extend(transcript.messages().iter().map(|message| message.id().clone()));
+        }
         let mut settings = self.settings;
         if receipt.is_some() {
             // A store that is slow is not a client that has stalled. Its transport watches it.
             settings.stall_timeout = schedulable(Duration::MAX);
         }
-        let session = Arc::new(Session::new(slot.key, &input, settings, encoder, keeps_transcript));
+        let session = Arc::new(Session::new(slot.key, &input, settings, encoder, transcript));
+        if let Some(journal) = &mut journal {
+            journal.open(&session);
+        }
         slot.fill(&session);
         let driver = Driver {
             session: session.clone(),
             request: Arc::new(request),
             agent: self.agent.clone(),
             hook: self.finish_hook.clone(),
+            journal,
+            input_ids,
         };
         driver.spawn(input, receipt, (guards, slot));
         Output(session)

@@ -6,9 +6,12 @@ mod change;
 #[cfg(feature = "schema")]
 mod component;
 mod diff;
+#[cfg(all(feature = "adapters", feature = "schema"))]
+mod drawings;
 mod driver;
 mod finished;
 mod handles;
+mod journal;
 mod launcher;
 #[cfg(feature = "adapters")]
 mod relay;
@@ -25,6 +28,8 @@ pub use self::admission::Admission;
 pub use self::component::Component;
 pub use self::finished::Finished;
 pub use self::handles::{Step, Subagent, Text, ToolCall};
+#[cfg(feature = "threads")]
+pub(crate) use self::journal::Journal;
 pub(crate) use self::launcher::Launcher;
 #[cfg(feature = "adapters")]
 pub use self::relay::{Relay, relay};

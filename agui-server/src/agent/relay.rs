@@ -6,12 +6,15 @@ use std::time::Duration;
 use agui_adapters::{Adapter, Feed, Reader};
 use agui_core::{Answer, Event, Producer, Turn};
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use futures_util::{Stream, stream};
 use http::Response;
 use http_body::Body;
 
+#[cfg(feature = "schema")]
+use super::drawings::Drawings;
 use super::run::Run;
-use super::upstream::{Arrival, Upstream};
+use super::upstream::{Arrival, IDLE_TIMEOUT, Upstream};
 use crate::error::{AgentError, BoxError};
 use crate::session::ModelTrace;
 
@@ -44,9 +47,29 @@ impl Run {
     where
         B: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
     {
+        self.relay_request(source, std::future::ready(Ok::<_, BoxError>(response.into())))
+    }
+
+    /// Like [`relay`](Self::relay), for a request that is still to be answered, such as reqwest's
+    /// `send()`. The wait for the response then has the idle time-out too, and is part of its span.
+    pub fn relay_request<R, B, E>(
+        &self,
+        source: impl Into<Box<dyn Reader>>,
+        request: impl Future<Output = Result<R, E>> + Send + 'static,
+    ) -> Relay
+    where
+        R: Into<Response<B>>,
+        B: Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+        E: Into<BoxError>,
+    {
+        let response = async { Ok(request.await.map_err(Into::into)?.into().map(boxed)) };
         Relay {
             run: self.clone(),
-            upstream: Upstream::new(response.into().map(boxed)),
+            response: Box::pin(response),
+            idle_timeout: IDLE_TIMEOUT,
+            #[cfg(feature = "schema")]
+            drawings: None,
+            has_sent: false,
             feed: Feed::new(source)
                 .with_limits(self.session.limits)
                 .with_subagent(self.subagent.clone()),
@@ -65,11 +88,14 @@ fn boxed(body: impl Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static) 
 }
 
 /// A response on its way into a run, from [`Run::relay`]. Await it.
-#[derive(Debug)]
 #[must_use = "nothing is relayed until it is awaited"]
 pub struct Relay {
     run: Run,
-    upstream: Upstream<BoxBody>,
+    response: BoxFuture<'static, Result<Response<BoxBody>, BoxError>>,
+    idle_timeout: Duration,
+    #[cfg(feature = "schema")]
+    drawings: Option<Drawings>,
+    has_sent: bool,
     feed: Feed,
     /// It gets no pieces, and only keeps what the feed sends.
     turn: Turn,
@@ -81,13 +107,35 @@ impl Relay {
     /// Sets how long the upstream may send nothing before that is a `TIMEOUT`. The default is five
     /// minutes, since a model that reasons may be silent for long.
     pub fn idle_timeout(mut self, timeout: Duration) -> Self {
-        self.upstream.idle_timeout = timeout;
+        self.idle_timeout = timeout;
+        self
+    }
+
+    /// Draws each call of one of the registry's [tools](agui_schema::Registry::tools) as that
+    /// component, while its arguments stream. The call is still yours to answer.
+    #[cfg(feature = "schema")]
+    pub fn components(mut self, registry: &agui_schema::Registry) -> Self {
+        self.drawings = Some(Drawings::new(registry.clone()));
+        self
+    }
+
+    /// Names the provider and the model that were asked, in the call's span.
+    pub fn model(self, provider: &str, model: &str) -> Self {
+        self.trace.name_request(provider, model);
         self
     }
 
     async fn run(mut self) -> Result<Answer, AgentError> {
+        let answer = self.stream().await;
+        self.is_answered = answer.is_ok();
+        self.trace.end(answer.as_ref().map(|answer| &answer.stop));
+        answer.map_err(|error| error.after_output(self.has_sent))
+    }
+
+    async fn stream(&mut self) -> Result<Answer, AgentError> {
+        let mut upstream = Upstream::arrive(&mut self.response, self.idle_timeout).await?;
         loop {
-            match self.upstream.next().await {
+            match upstream.next().await {
                 Arrival::Bytes(chunk) => {
                     self.trace.note_chunk();
                     self.feed.push_bytes(&chunk);
@@ -95,10 +143,13 @@ impl Relay {
                 Arrival::End => self.feed.end(""),
                 Arrival::Failure(error) => self.feed.fail(error),
             }
-            if let Some(answer) = self.write().await.transpose() {
-                self.is_answered = answer.is_ok();
-                self.trace.end(answer.as_ref().map(|answer| &answer.stop));
-                return answer;
+            let answer = self.write().await;
+            #[cfg(feature = "schema")]
+            if let Some(drawings) = &mut self.drawings {
+                drawings.draw(&self.run).await?;
+            }
+            if let Some(answer) = answer? {
+                return Ok(answer);
             }
         }
     }
@@ -107,9 +158,15 @@ impl Relay {
     async fn write(&mut self) -> Result<Option<Answer>, AgentError> {
         let Self { run, feed, turn, trace, .. } = self;
         let write = run.session.write(|state| {
+            let earlier = state.producer.ready().len();
             let written = trace.measure(&mut state.producer, |producer| {
                 producer.within(turn, |producer| feed.write_to(producer))
             });
+            self.has_sent |= state.producer.ready().len() > earlier;
+            #[cfg(feature = "schema")]
+            if let Some(drawings) = &mut self.drawings {
+                drawings.note(state.producer.ready().skip(earlier));
+            }
             let Some(mut finished) = written? else { return Ok(None) };
             turn.learn_ending(&mut finished);
             let answer = state.producer.end_turn(turn)?;
@@ -119,6 +176,12 @@ impl Relay {
             Ok(Some(answer))
         });
         write.await
+    }
+}
+
+impl std::fmt::Debug for Relay {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Relay").field("feed", &self.feed).finish_non_exhaustive()
     }
 }
 
@@ -141,7 +204,7 @@ impl Drop for Relay {
         }
         // The agent may go on after an error or a time-out of its own, and must find no call to run.
         if !self.is_answered {
-            self.run.session.write_last(|state| Ok(self.feed.abandon(&mut state.producer)?));
+            self.run.session.write_now(|state| Ok(self.feed.abandon(&mut state.producer)?));
         }
     }
 }
@@ -165,7 +228,7 @@ where
     B: Body<Data = Bytes, Error: Into<BoxError>>,
 {
     let events = Events {
-        upstream: Upstream::new(response.into()),
+        upstream: Upstream::new(response.into(), IDLE_TIMEOUT),
         // Message ids derive from the run's, and an agent may relay many responses.
         adapter: Adapter::new(source, Producer::new("upstream", uuid::Uuid::new_v4().to_string())),
         error: None,

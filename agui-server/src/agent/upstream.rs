@@ -12,7 +12,7 @@ use http_body_util::BodyExt;
 
 use crate::error::{BoxError, WithCauses, is_timeout};
 
-const IDLE_TIMEOUT: Duration = Duration::from_secs(300);
+pub(super) const IDLE_TIMEOUT: Duration = Duration::from_secs(300);
 const MAX_ERROR_BODY: usize = 64 << 10;
 
 /// An error's body only adds detail, so it is not waited for as long as an answer.
@@ -23,7 +23,7 @@ pub(super) struct Upstream<B> {
     status: StatusCode,
     retry_after: Option<Duration>,
     body: Pin<Box<B>>,
-    pub idle_timeout: Duration,
+    idle_timeout: Duration,
 }
 
 pub(super) enum Arrival {
@@ -33,13 +33,25 @@ pub(super) enum Arrival {
 }
 
 impl<B: Body<Data = Bytes, Error: Into<BoxError>>> Upstream<B> {
-    pub fn new(response: Response<B>) -> Self {
+    /// Waits for the head of the response.
+    pub async fn arrive(
+        response: impl Future<Output = Result<Response<B>, BoxError>>,
+        idle_timeout: Duration,
+    ) -> Result<Self, Error> {
+        match tokio::time::timeout(idle_timeout, response).await {
+            Ok(Ok(response)) => Ok(Self::new(response, idle_timeout)),
+            Ok(Err(error)) => Err(connection_failed(&error)),
+            Err(_) => Err(silent_for(idle_timeout)),
+        }
+    }
+
+    pub fn new(response: Response<B>, idle_timeout: Duration) -> Self {
         let (head, body) = response.into_parts();
         Self {
             status: head.status,
             retry_after: retry_after(&head.headers),
             body: Box::pin(body),
-            idle_timeout: IDLE_TIMEOUT,
+            idle_timeout,
         }
     }
 
@@ -67,22 +79,20 @@ impl<B: Body<Data = Bytes, Error: Into<BoxError>>> Upstream<B> {
     async fn read(&mut self) -> Arrival {
         match tokio::time::timeout(self.idle_timeout, self.body.frame()).await {
             Ok(Some(Ok(frame))) => Arrival::Bytes(frame.into_data().unwrap_or_default()),
-            Ok(Some(Err(error))) => {
-                let error: BoxError = error.into();
-                let detail = format!("the upstream's connection failed: {}", WithCauses(&*error));
-                Arrival::Failure(if is_timeout(&*error) {
-                    Error::timeout(detail)
-                } else {
-                    Error::broken(detail)
-                })
-            }
+            Ok(Some(Err(error))) => Arrival::Failure(connection_failed(&error.into())),
             Ok(None) => Arrival::End,
-            Err(_) => {
-                let detail = format_args!("the upstream sent nothing for {:?}", self.idle_timeout);
-                Arrival::Failure(Error::timeout(detail))
-            }
+            Err(_) => Arrival::Failure(silent_for(self.idle_timeout)),
         }
     }
+}
+
+fn connection_failed(error: &BoxError) -> Error {
+    let detail = format!("the upstream's connection failed: {}", WithCauses(&**error));
+    if is_timeout(&**error) { Error::timeout(detail) } else { Error::broken(detail) }
+}
+
+fn silent_for(time: Duration) -> Error {
+    Error::timeout(format_args!("the upstream sent nothing for {time:?}"))
 }
 
 /// `Retry-After` is seconds or a date. OpenAI and Azure also send milliseconds, which are more exact.

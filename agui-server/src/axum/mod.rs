@@ -26,3 +26,16 @@ where
 {
     any_service(Endpoint::new(agent))
 }
+
+#[cfg(feature = "threads")]
+impl crate::threads::Threads {
+    /// The routes that list, read, follow, stop and delete threads, for `Router::nest`. Runs that are
+    /// under way are followed through `endpoint`'s log, if it is resumable.
+    pub fn routes<S: Clone + Send + Sync + 'static>(&self, endpoint: &Endpoint) -> axum::Router<S> {
+        let (threads, endpoint) = (self.clone(), endpoint.clone());
+        let answer = axum::routing::any(async move |request: http::request::Parts| {
+            threads.respond(&endpoint, &request).await
+        });
+        axum::Router::new().route("/", answer.clone()).route("/{*rest}", answer)
+    }
+}

@@ -23,6 +23,7 @@ pub use self::runs::Runs;
 pub(crate) use self::runs::Slot;
 pub(crate) use self::settings::{Settings, schedulable};
 pub(crate) use self::shared::{Session, Taken};
+pub(crate) use self::state::Ended;
 #[cfg(feature = "schema")]
 pub(crate) use self::state::Unfinished;
 pub(crate) use self::trace::ModelTrace;

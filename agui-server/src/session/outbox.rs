@@ -20,6 +20,8 @@ pub(super) struct Outbox {
     reader: Option<Waker>,
     /// When the queue last became empty or stopped being so: the start of a silence or of a stall.
     since: Instant,
+    /// The reader gets nothing for now.
+    is_held_back: bool,
 }
 
 /// The state of the connection. It only moves down this list, and the last two are final.
@@ -77,6 +79,7 @@ impl Outbox {
             link: Link::Open,
             reader: None,
             since: now,
+            is_held_back: false,
         }
     }
 
@@ -172,9 +175,15 @@ impl Outbox {
         self.wake_reader();
     }
 
+    pub fn hold_back(&mut self, is_held_back: bool) {
+        if std::mem::replace(&mut self.is_held_back, is_held_back) {
+            self.wake_reader();
+        }
+    }
+
     /// Takes all that is queued, or `None` when nothing more will come.
     pub fn poll_take(&mut self, waker: &Waker) -> Poll<Option<Bytes>> {
-        if !self.is_empty() {
+        if !self.is_empty() && !self.is_held_back {
             self.since = Instant::now();
             self.queue.last_len = self.queue.bytes.len().min(self.settings.queue_size);
             return Poll::Ready(Some(std::mem::take(&mut self.queue.bytes).into()));

@@ -10,7 +10,7 @@
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use agui_core::{Limits, RunId, RunInput, ThreadId};
+use agui_core::{Conversation, Limits, RunId, RunInput, ThreadId};
 use bytes::Bytes;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
@@ -54,14 +54,14 @@ impl Session {
         input: &RunInput,
         settings: Settings,
         encoder: Box<dyn Encoder>,
-        keeps_transcript: bool,
+        transcript: Option<Conversation>,
     ) -> Self {
         Self {
             key,
             thread_id: input.thread_id.clone(),
             run_id: input.run_id.clone(),
             limits: settings.limits,
-            state: Mutex::new(State::new(key, input, settings, encoder, keeps_transcript)),
+            state: Mutex::new(State::new(key, input, settings, encoder, transcript)),
             changed: Notify::new(),
         }
     }
@@ -71,10 +71,10 @@ impl Session {
         self.state.lock()
     }
 
-    /// Runs `write` at once, unless the run has stopped. It is for a `Drop`, which can neither wait
-    /// for room nor return an error.
-    #[cfg(feature = "adapters")]
-    pub fn write_last<T>(&self, write: impl FnOnce(&mut State) -> Result<T, AgentError>) {
+    /// Runs `write` at once, unless the run has stopped. It is for a caller that can neither wait
+    /// for room nor return an error, such as a `Drop`.
+    #[cfg(any(feature = "adapters", feature = "threads"))]
+    pub fn write_now<T>(&self, write: impl FnOnce(&mut State) -> Result<T, AgentError>) {
         let mut state = self.state.lock();
         if !state.is_stopped()
             && let (Err(error), _) = state.write(write)
@@ -188,14 +188,21 @@ impl Session {
             std::mem::take(&mut state.unfinished)
         };
         self.changed.notify_waiters();
-        for (_, item) in unfinished {
+        let mut cut_short = Vec::new();
+        for (id, item) in unfinished {
+            cut_short.push(id);
             let events = item.last_events();
             let sent = self.state.lock().producer.send_all(events);
             if let Err(refusal) = sent {
                 tracing::warn!(%refusal, "an open component could not be finished");
             }
         }
-        self.state.lock().end(outcome)
+        self.state.lock().end(outcome, &cut_short)
+    }
+
+    /// Keeps what is queued from the connection, or lets it go again.
+    pub fn hold_back(&self, is_held_back: bool) {
+        self.state.lock().outbox.hold_back(is_held_back);
     }
 
     pub fn close(&self) {

@@ -5,10 +5,12 @@ use std::task::Waker;
 use std::time::Duration;
 
 use agui_core::event::{RunFinished, RunStarted};
-use agui_core::outcome::{Interrupt, Outcome, TokenUsage};
+use agui_core::outcome::{ABORTED_KEY, Interrupt, Outcome, TokenUsage};
 use agui_core::{
-    Conversation, Event, Json, MessageId, Piece, Producer, RunInput, StopReason, Turn, Violation,
+    Conversation, Event, Json, MessageId, Metadata, Piece, Producer, RunInput, StopReason, Turn,
+    Violation,
 };
+use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::encoder::Encoder;
@@ -35,6 +37,10 @@ pub(crate) struct State {
     /// goes on, so that a run which fails with its upstream arrives as the upstream sent it.
     pub cut_off: Vec<Turn>,
     pub trace: RunTrace,
+    /// It is notified of each tool's result.
+    pub on_result: Option<Arc<Notify>>,
+    /// It may change each interrupt before that is sent.
+    pub on_interrupt: Option<InterruptEditor>,
     pub(super) outbox: Outbox,
     pub(super) stop: Option<Stop>,
     pub(super) driver: Option<Waker>,
@@ -43,10 +49,12 @@ pub(crate) struct State {
     /// The result and the metadata that the run will end with.
     last_event: RunFinished,
     /// The messages, if anyone will want them. The state is the producer's.
-    transcript: Option<Conversation>,
+    pub transcript: Option<Conversation>,
     started_at: Instant,
     first_token_at: Option<Instant>,
 }
+
+type InterruptEditor = Box<dyn Fn(&mut Interrupt) + Send>;
 
 /// Why no more may be written. The first reason stays.
 #[derive(Clone, Debug)]
@@ -75,6 +83,9 @@ pub(crate) struct Ended {
     pub outcome: RunOutcome,
     /// It is empty unless the session keeps a transcript.
     pub conversation: Conversation,
+    /// The event that ended it, if the session keeps a transcript.
+    #[cfg_attr(not(feature = "threads"), expect(dead_code))]
+    pub last_event: Option<Event>,
     pub usage: Vec<TokenUsage>,
     pub time_to_first_token: Option<Duration>,
     pub duration: Duration,
@@ -86,7 +97,7 @@ impl State {
         input: &RunInput,
         settings: Settings,
         encoder: Box<dyn Encoder>,
-        keeps_transcript: bool,
+        transcript: Option<Conversation>,
     ) -> Self {
         let now = Instant::now();
         let mut started = RunStarted::new(&input.thread_id, &input.run_id);
@@ -96,10 +107,8 @@ impl State {
             .with_limits(settings.limits)
             .with_input(input)
             .with_id_prefix(uuid::Uuid::new_v4().simple().encode_lower(&mut buffer));
-        let transcript = keeps_transcript.then(|| {
-            Conversation::from_iter(input.messages.iter().cloned())
-                .with_limits(settings.limits.without_memory_limits())
-        });
+        let transcript =
+            transcript.map(|kept| kept.with_limits(settings.limits.without_memory_limits()));
         let mut state = Self {
             last_event: producer.finished_event(),
             producer,
@@ -109,6 +118,8 @@ impl State {
             is_paced: false,
             cut_off: Vec::new(),
             trace: RunTrace::start(key, input),
+            on_result: None,
+            on_interrupt: None,
             outbox: Outbox::new(settings, encoder, now),
             stop: None,
             driver: None,
@@ -223,12 +234,17 @@ impl State {
     }
 
     /// Sends the run's last events. The outcome becomes a failure if they cannot be sent.
-    pub(super) fn end(&mut self, outcome: RunOutcome) -> Ended {
+    /// `unfinished` are the components that the agent has left open.
+    pub(super) fn end(&mut self, outcome: RunOutcome, unfinished: &[MessageId]) -> Ended {
         let now = Instant::now();
-        let mut outcome = self.send_ending(outcome).unwrap_or_else(RunOutcome::Failed);
+        let mut outcome = self.send_ending(outcome, unfinished).unwrap_or_else(RunOutcome::Failed);
         if let RunOutcome::Failed(error) = &outcome {
-            self.producer.fail(error.event().clone());
+            let mut event = error.event().clone();
+            list_as_aborted(unfinished, &mut event.metadata);
+            self.producer.fail(event);
         }
+        let mut last_event =
+            self.transcript.as_ref().and_then(|_| self.producer.ready().last().cloned());
         self.flush(now);
         if let RunOutcome::Interrupted(interrupts) = &mut outcome {
             *interrupts = std::mem::take(&mut self.interrupts);
@@ -238,6 +254,7 @@ impl State {
         {
             // The producer has finished, but the client has not seen that.
             let error = AgentError::from(overflow.clone());
+            last_event = Some(error.event().clone().into());
             self.outbox.push(error.event().clone().into(), now);
             outcome = RunOutcome::Failed(error);
         }
@@ -248,13 +265,18 @@ impl State {
         Ended {
             outcome,
             conversation,
+            last_event,
             usage: self.producer.usage().to_vec(),
             time_to_first_token: self.first_token_at.map(|at| at - self.started_at),
             duration: now - self.started_at,
         }
     }
 
-    fn send_ending(&mut self, outcome: RunOutcome) -> Result<RunOutcome, AgentError> {
+    fn send_ending(
+        &mut self,
+        outcome: RunOutcome,
+        unfinished: &[MessageId],
+    ) -> Result<RunOutcome, AgentError> {
         if !matches!(outcome, RunOutcome::Failed(_)) {
             self.end_cut_off_turns()?;
         }
@@ -262,7 +284,12 @@ impl State {
         match outcome {
             RunOutcome::Failed(error) => return Err(error),
             RunOutcome::Success if !self.interrupts.is_empty() => {
-                let interrupts = std::mem::take(&mut self.interrupts);
+                let mut interrupts = std::mem::take(&mut self.interrupts);
+                if let Some(edit) = &self.on_interrupt {
+                    for interrupt in &mut interrupts {
+                        edit(interrupt);
+                    }
+                }
                 self.producer.finish_with(last_event.outcome(Outcome::interrupt(interrupts)))?;
                 // `end` fills these in as they are sent.
                 return Ok(RunOutcome::Interrupted(Vec::new()));
@@ -271,6 +298,7 @@ impl State {
             RunOutcome::Cancelled | RunOutcome::Disconnected | RunOutcome::Stalled => {
                 last_event.result = None;
                 last_event.outcome = Some(Outcome::cancelled());
+                list_as_aborted(unfinished, &mut last_event.metadata);
             }
         }
         self.producer.finish_with(last_event)?;
@@ -300,6 +328,9 @@ impl State {
                 self.interrupts.clone_from(&sent.interrupts);
             }
             self.trace.note_event(&event);
+            if let (Event::ToolCallResult(_), Some(listener)) = (&event, &self.on_result) {
+                listener.notify_one();
+            }
             let is_state = matches!(event, Event::StateSnapshot(_) | Event::StateDelta(_));
             let kept = (self.transcript.is_some() && !is_state).then(|| event.clone());
             if is_paced {
@@ -314,5 +345,13 @@ impl State {
                 transcript.apply(&event);
             }
         }
+    }
+}
+
+/// A component that is finished for its agent looks whole, so the run's last event says that it is not.
+fn list_as_aborted(ids: &[MessageId], metadata: &mut Option<Metadata>) {
+    if !ids.is_empty() {
+        let listed = ids.iter().map(MessageId::as_str).collect();
+        metadata.get_or_insert_default().insert(ABORTED_KEY.into(), listed);
     }
 }

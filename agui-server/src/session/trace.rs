@@ -135,6 +135,7 @@ impl ModelTrace {
             otel.status_code = Empty,
             gen_ai.operation.name = "chat",
             gen_ai.provider.name = Empty,
+            gen_ai.request.model = Empty,
             gen_ai.response.model = Empty,
             gen_ai.response.finish_reasons = Empty,
             agui.outcome = Empty,
@@ -181,6 +182,15 @@ impl ModelTrace {
         self.has_ended = true;
         for usage in usage {
             self.add_usage(usage);
+        }
+    }
+
+    #[cfg(feature = "adapters")]
+    pub fn name_request(&self, provider: &str, model: &str) {
+        if let Some(span) = &self.span {
+            span.record("otel.name", format!("chat {model}"));
+            span.record("gen_ai.provider.name", provider);
+            span.record("gen_ai.request.model", model);
         }
     }
 

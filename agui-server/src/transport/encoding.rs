@@ -26,7 +26,7 @@ impl Binding {
         }
     }
 
-    pub(super) fn response(self, body: ResponseBody) -> Response {
+    pub fn response(self, body: ResponseBody) -> Response {
         let own_headers: &[_] = match self {
             Self::Sse => &[],
             #[cfg(feature = "protobuf")]

@@ -17,3 +17,5 @@ pub(crate) use self::host::Host;
 pub(crate) use self::request::admit_post;
 pub(crate) use self::response::Response;
 pub use self::response::ResponseBody;
+#[cfg(feature = "threads")]
+pub(crate) use self::response::{json_response, no_content, set_header};

@@ -37,7 +37,7 @@ impl ResponseBody {
     }
 
     #[cfg(feature = "resume")]
-    pub(super) fn of_stream(
+    pub(crate) fn of_stream(
         chunks: impl futures_util::Stream<Item = io::Result<Bytes>> + Send + 'static,
     ) -> Self {
         Self(Source::Stream(sync_wrapper::SyncWrapper::new(Box::pin(chunks))))

@@ -1,132 +1,69 @@
-/** Joins the controls, the thread in the URL's fragment, and the runs. */
+/** Joins the controls, the list of conversations, and the one in the URL's fragment. */
 
+import { listThreads } from "./api.js";
+import { Chat } from "./chat.js";
 import { element } from "./components.js";
-import { events, post } from "./stream.js";
-import { Thread } from "./thread.js";
 import { View, byId } from "./view.js";
 
-/** @typedef {import("./stream.js").Json} Json */
+/** Stop takes the place of Send, so it waits out the second half of a double click. */
+const DOUBLE_CLICK_MS = 500;
 
 const prompt = /** @type {HTMLTextAreaElement} */ (byId("prompt"));
+const stop = /** @type {HTMLButtonElement} */ (byId("stop"));
 /** @type {View | undefined} */
 let current;
+let listedPages = 1;
+let listings = 0;
 
-/**
- * Starts a run, or follows one that the server has kept.
- * @param {View} view @param {Json[]} resume @param {string | null} token
- */
-async function start(view, resume = [], token = null) {
-  const { thread } = view;
-  const { signal } = (thread.running = new AbortController());
-  Object.assign(thread, { interrupts: [], error: undefined, wasCutOff: false });
-  view.update();
-  const input = {
-    threadId: thread.id,
-    runId: crypto.randomUUID(),
-    protocolVersion: "1.0",
-    messages: [...thread.messages.values()].filter(({ role }) => role !== "activity"),
-    resume,
-  };
-  try {
-    const response = await (token
-      ? fetch(`agent?resume=${token}`, { signal })
-      : post(input, signal));
-    token ??= response.headers.get("agui-resume-token");
-    if (token) {
-      // A reload only leaves a resumable run, and Stop is a request of its own.
-      sessionStorage.setItem(
-        thread.id,
-        JSON.stringify({ token, messages: [...thread.messages.values()] }),
-      );
-      signal.onabort = () => {
-        sessionStorage.removeItem(thread.id);
-        void fetch(`agent?resume=${token}`, { method: "DELETE" });
-      };
-    }
-    for await (const event of events(response)) {
-      thread.apply(event);
-      view.update();
-    }
-    sessionStorage.removeItem(thread.id);
-  } catch (error) {
-    if (!signal.aborted) thread.error = { message: /** @type {Error} */ (error).message };
-  }
-  thread.endRun();
-  view.update();
-  await listThreads();
+/** @param {string} id @param {boolean} isNew */
+function show(id, isNew) {
+  // What could not be sent is not lost with its conversation.
+  for (const { content } of current?.chat.unsent ?? []) prompt.value ||= content;
+  current?.chat.leave();
+  current?.close();
+  const chat = new Chat(id, (event) => {
+    current?.update();
+    if (event?.type.startsWith("RUN_")) void drawList();
+  });
+  current = new View(chat);
+  if (!isNew) chat.load();
+  void drawList();
 }
 
-/** @type {import("./view.js").Actions} */
-const actions = {
-  send(text) {
-    if (!current || current.thread.running || text.trim() === "") return;
-    const { thread } = current;
-    thread.add({ id: crypto.randomUUID(), role: "user", content: text });
-    byId("scroller").scrollTop = 0;
-    void start(
-      current,
-      thread.interrupts.map(({ id }) => ({ interruptId: id, status: "cancelled" })),
-    );
-  },
-  answer(approved) {
-    if (!current || current.thread.running) return;
-    void start(
-      current,
-      current.thread.interrupts.map(({ id }) => ({
-        interruptId: id,
-        status: "resolved",
-        payload: { approved },
-      })),
-    );
-  },
-  // What tools have done stays in the history, so that none runs twice. Half messages go.
-  retry() {
-    if (!current || current.thread.running) return;
-    const messages = [...current.thread.messages.values()];
-    while (messages.length > 0 && !["user", "tool"].includes(messages.at(-1)?.role)) messages.pop();
-    void start(show(new Thread(current.thread.id, { messages })));
-  },
-};
-
-/** @param {Thread} thread */
-function show(thread) {
-  current?.close();
-  return (current = new View(thread, actions));
-}
-
-async function openThread() {
-  // Closing the connection stops the run, and the server saves what there is.
-  current?.thread.running?.abort();
-  current?.close();
-  current = undefined;
+function showFromUrl() {
   if (!location.hash) history.replaceState(null, "", `#${crypto.randomUUID()}`);
-  const id = location.hash.slice(1);
-  const kept = JSON.parse(sessionStorage.getItem(id) ?? "null");
-  const isKept =
-    kept && (await fetch(`agent?resume=${kept.token}`, { headers: { "last-event-id": "end" } })).ok;
-  if (!isKept) sessionStorage.removeItem(id);
-  const saved = isKept ? kept : await (await fetch(`threads/${encodeURIComponent(id)}`)).json();
-  if (location.hash.slice(1) !== id) return;
-  const view = show(new Thread(id, saved));
-  if (isKept) void start(view, [], kept.token);
-  await listThreads();
+  show(decodeURIComponent(location.hash.slice(1)), false);
 }
 
-async function listThreads() {
-  /** @type {Json[]} */
-  const threads = await (await fetch("threads")).json();
-  const links = threads.map(({ id, title }) =>
-    element("a", { href: `#${id}`, ariaCurrent: String(`#${id}` === location.hash) }, title),
-  );
+async function drawList() {
+  const listing = ++listings;
+  const listed = await listThreads(listedPages).catch(() => undefined);
+  // Without the server the old list stays, and a slow answer must not replace a newer one.
+  if (!listed || listing !== listings) return;
+  const links = listed.threads.map(({ id, title }) => {
+    const properties = {
+      href: `#${encodeURIComponent(id)}`,
+      ariaCurrent: String(id === current?.chat.id),
+    };
+    return element("a", properties, title || "Untitled");
+  });
+  const onclick = () => {
+    listedPages++;
+    void drawList();
+  };
+  if (listed.hasMore) links.push(element("button", { onclick }, "More"));
   byId("threads").replaceChildren(...links);
 }
 
 /** @param {Event} event */
 function submit(event) {
   event.preventDefault();
-  if (!current || current.thread.running) return;
-  actions.send(prompt.value);
+  if (prompt.value.trim() === "" || current?.chat.thread.isRunning) return;
+  current?.chat.send(prompt.value);
   prompt.value = "";
+  byId("scroller").scrollTop = 0;
+  stop.disabled = true;
+  setTimeout(() => (stop.disabled = false), DOUBLE_CLICK_MS);
 }
 
 byId("composer").onsubmit = submit;
@@ -134,7 +71,12 @@ byId("composer").onsubmit = submit;
 prompt.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && !event.shiftKey && !event.isComposing) submit(event);
 });
-byId("stop").onclick = () => current?.thread.running?.abort();
-byId("new").onclick = () => (location.hash = crypto.randomUUID());
-window.onhashchange = openThread;
-await openThread();
+stop.onclick = () => current?.chat.stop();
+byId("new").onclick = () => {
+  const id = crypto.randomUUID();
+  history.pushState(null, "", `#${id}`);
+  show(id, true);
+  prompt.focus();
+};
+window.onhashchange = showFromUrl;
+showFromUrl();

@@ -1,9 +1,9 @@
 /** The mapping from a component's type to its drawing. The server has checked each against its schema. */
 
-/** @typedef {import("./stream.js").Json} Json */
+/** @typedef {import("./api.js").Json} Json */
 
 /**
- * Makes an element. Strings become text nodes, so nothing on this page can turn text into markup.
+ * Makes an element. Strings become text nodes, so no text can turn into markup.
  * @param {string} tag
  * @param {Json} properties
  * @param {...(Node | string)} children
@@ -15,11 +15,16 @@ export function element(tag, properties, ...children) {
   return made;
 }
 
-/** @param {(Node | string)[]} columns @param {(Node | string)[][]} rows */
-export function table(columns, rows) {
-  /** @param {string} tag @param {(Node | string)[]} cells */
+/** @param {Json} content */
+function table({ columns, rows }) {
+  /** @param {string} tag @param {string[]} cells */
   const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
-  return element("table", {}, row("th", columns), ...rows.map((cells) => row("td", cells)));
+  return element(
+    "table",
+    {},
+    row("th", columns),
+    ...rows.map((/** @type {string[]} */ cells) => row("td", cells)),
+  );
 }
 
 /** @param {Json} content */
@@ -42,29 +47,25 @@ function chart({ title, labels, values }) {
 function form({ title, fields }, send) {
   /** @type {HTMLElement[]} */
   const labels = fields.map((/** @type {Json} */ field) =>
-    element("label", {}, field.label, element("input", { type: field.kind })),
+    element("label", {}, field.label, element("input", { type: field.kind, required: true })),
   );
+  const submit = element("button", { className: "primary" }, "Submit");
   /** @param {Event} event */
   const onsubmit = (event) => {
     event.preventDefault();
+    Object.assign(submit, { disabled: true, textContent: "Submitted" });
     send(
       labels
         .map((label) => `${label.textContent}: ${label.querySelector("input")?.value}`)
         .join("\n"),
     );
   };
-  return element(
-    "form",
-    { onsubmit },
-    element("h3", {}, title),
-    ...labels,
-    element("button", { className: "primary" }, "Submit"),
-  );
+  return element("form", { onsubmit }, element("h3", {}, title), ...labels, submit);
 }
 
 /** @type {Map<string, (content: Json, send: (text: string) => void) => HTMLElement>} */
 export const COMPONENTS = new Map([
-  ["table", ({ columns, rows }) => table(columns, rows)],
+  ["table", table],
   ["chart", chart],
   ["form", form],
 ]);

@@ -1,31 +1,27 @@
-/** One conversation, and how events change it. It knows nothing of the page. */
+/** One conversation, and how events change it. It knows nothing of the page or the network. */
 
-/** @typedef {import("./stream.js").Json} Json */
+import { patch } from "./patch.js";
+
+/** @typedef {import("./api.js").Json} Json */
 
 export class Thread {
-  /** What is still being written, by message id. @type {Map<string, Json>} */
-  open = new Map();
-  /** The latest tool call with each id, and its message. @type {Map<string, {call: Json, owner: Json}>} */
-  calls = new Map();
-  /** By call, since some providers use an id again. @type {Map<Json, string>} */
-  results = new Map();
-  /** The messages to draw again. @type {Set<Json>} */
-  changed = new Set();
   /** @type {Map<string, Json>} */
   messages = new Map();
-  /** @type {AbortController | undefined} */
-  running;
-  wasCutOff = false;
-
-  /** @param {string} id @param {Json} saved */
-  constructor(id, saved) {
-    this.id = id;
-    /** @type {Json[]} */
-    this.interrupts = saved.interrupts ?? [];
-    /** @type {Json | undefined} */
-    this.error = saved.error;
-    for (const message of saved.messages ?? []) this.add(message);
-  }
+  /** The ids of the messages that are still being written. @type {Set<string>} */
+  open = new Set();
+  /** Why a message is not whole, by its id. @type {Map<string, "stopped" | "length">} */
+  marks = new Map();
+  /** Each tool call by its id. @type {Map<string, {call: Json, owner: Json, result?: string}>} */
+  calls = new Map();
+  /** The messages to draw again. @type {Set<Json>} */
+  changed = new Set();
+  /** All that was drawn before is gone. */
+  wasReplaced = true;
+  isRunning = false;
+  /** @type {Json[]} */
+  interrupts = [];
+  /** @type {Json | undefined} */
+  error;
 
   /** @param {Json} message */
   add(message) {
@@ -34,21 +30,37 @@ export class Thread {
     for (const call of message.toolCalls ?? []) this.calls.set(call.id, { call, owner: message });
     const answered = this.calls.get(message.toolCallId);
     if (answered) {
-      this.results.set(answered.call, message.content);
+      answered.result = message.content;
       this.changed.add(answered.owner);
     }
     return message;
   }
 
+  /** @param {Json[]} messages */
+  replace(messages) {
+    for (const collection of [this.messages, this.open, this.calls, this.changed])
+      collection.clear();
+    this.wasReplaced = true;
+    for (const message of messages) this.add(message);
+  }
+
   /** @param {Json} event */
   apply(event) {
-    const id =
-      event.messageId ?? event.parentMessageId ?? this.calls.get(event.toolCallId)?.owner.id;
+    const known = this.calls.get(event.toolCallId);
+    const id = event.messageId ?? event.parentMessageId ?? known?.owner.id;
     const message = this.messages.get(id) ?? {};
     switch (event.type) {
+      case "RUN_STARTED":
+        Object.assign(this, { isRunning: true, interrupts: [], error: undefined });
+        this.#redrawOpenCalls();
+        break;
+      case "MESSAGES_SNAPSHOT":
+        this.#restore(event);
+        break;
       case "TEXT_MESSAGE_START":
       case "REASONING_MESSAGE_START":
-        this.open.set(id, this.add({ id, role: event.role, content: "" }));
+        this.add({ id, role: event.role, content: "" });
+        this.open.add(id);
         break;
       case "TEXT_MESSAGE_CONTENT":
       case "REASONING_MESSAGE_CONTENT":
@@ -69,71 +81,66 @@ export class Thread {
         this.calls.set(call.id, { call, owner });
         break;
       }
-      case "TOOL_CALL_ARGS": {
-        const known = this.calls.get(event.toolCallId);
+      case "TOOL_CALL_ARGS":
         if (known) known.call.function.arguments += event.delta;
         break;
-      }
       case "TOOL_CALL_RESULT":
         this.add({ id, role: "tool", toolCallId: event.toolCallId, content: event.content });
         break;
-      case "ACTIVITY_SNAPSHOT":
-        this.open.set(
-          id,
-          this.add(
-            Object.assign(message, {
-              id,
-              role: "activity",
-              activityType: event.activityType,
-              content: event.content,
-            }),
-          ),
-        );
+      case "ACTIVITY_SNAPSHOT": {
+        const { activityType, content } = event;
+        this.add(Object.assign(message, { id, role: "activity", activityType, content }));
         break;
+      }
       case "ACTIVITY_DELTA":
         for (const operation of event.patch) patch(message.content, operation);
         break;
       case "RUN_FINISHED":
-        this.interrupts = event.outcome?.interrupts ?? [];
-        this.wasCutOff = event.metadata?.finishReason === "length";
-        break;
       case "RUN_ERROR":
-        this.error = event;
+        this.#end(event);
     }
-    // A component's last event has its final status.
-    if (message.role === "activity" && (event.metadata?.status ?? "streaming") !== "streaming")
-      this.open.delete(id);
     if (message.id) this.changed.add(message);
   }
 
-  /** Marks what the run left unfinished, as the server does in its store. */
-  endRun() {
-    for (const message of this.open.values()) {
-      message.metadata = { stopped: true };
-      this.changed.add(message);
-    }
-    for (const { call, owner } of this.calls.values())
-      if (!this.results.has(call)) this.changed.add(owner);
-    this.open.clear();
-    this.running = undefined;
+  /** @param {Json} snapshot */
+  #restore({ messages, metadata }) {
+    this.marks.clear();
+    this.replace(messages);
+    for (const id of Object.keys(metadata?.["agui.statuses"] ?? {})) this.#mark(id, "stopped");
+    for (const [id, reason] of Object.entries(metadata?.["agui.finishReasons"] ?? {}))
+      if (reason === "length") this.#markLength(id);
   }
-}
 
-/**
- * Applies the kinds of JSON Patch operation that a growing component uses.
- * @param {Json} target
- * @param {Json} operation
- */
-function patch(target, { op, path, value }) {
-  const keys = String(path)
-    .split("/")
-    .slice(1)
-    .map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
-  if (keys.includes("__proto__")) return;
-  const last = keys.pop() ?? "";
-  const parent = keys.reduce((outer, key) => outer[key], target);
-  if (Array.isArray(parent))
-    parent.splice(Number(last), op === "add" ? 0 : 1, ...(op === "remove" ? [] : [value]));
-  else if (op === "remove") delete parent[last];
-  else parent[last] = value;
+  /** @param {Json} event */
+  #end(event) {
+    for (const id of [...this.open, ...(event.metadata?.["agui.aborted"] ?? [])])
+      this.#mark(id, "stopped");
+    if (event.metadata?.finishReason === "length")
+      this.#markLength([...this.messages.keys()].at(-1));
+    this.open.clear();
+    this.isRunning = false;
+    this.interrupts = event.outcome?.interrupts ?? [];
+    this.error = event.type === "RUN_ERROR" ? event : undefined;
+    this.#redrawOpenCalls();
+  }
+
+  /** A tool's result is not shown by itself, so the mark goes to what is before it. @param {string} [lastId] */
+  #markLength(lastId) {
+    const messages = [...this.messages.values()];
+    const upToLast = messages.slice(0, messages.findIndex(({ id }) => id === lastId) + 1);
+    this.#mark(upToLast.findLast(({ role }) => role !== "tool")?.id, "length");
+  }
+
+  /** @param {string} id @param {"stopped" | "length"} mark */
+  #mark(id, mark) {
+    const message = this.messages.get(id);
+    if (!message) return;
+    this.marks.set(id, mark);
+    this.changed.add(message);
+  }
+
+  #redrawOpenCalls() {
+    for (const { owner, result } of this.calls.values())
+      if (result === undefined) this.changed.add(owner);
+  }
 }

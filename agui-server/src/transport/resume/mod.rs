@@ -28,6 +28,8 @@ use self::feed::Feeds;
 use self::log::{LogError, MemoryLog, RunLog, Token};
 use self::recorder::{Recorder, SizeLimit};
 use self::tail::{End, Tail};
+#[cfg(feature = "threads")]
+pub(crate) use self::terms::run_lost;
 use self::terms::{PATIENCE, RETRY_PAUSE, Terms, retry};
 use self::viewer::{END_ID, Viewer};
 use super::encoding::{Binding, LINES};
@@ -127,7 +129,7 @@ impl Resumable {
         host: &Arc<Host>,
         admission: Admission,
     ) -> Result<Recorded, Refusal> {
-        let (token, terms) = (Token::random(), self.terms);
+        let (token, terms) = (Token(admission.token), self.terms);
         let create = retry(PATIENCE, || self.feeds.log.create(token, terms.keep_while_open()));
         host.launcher.unless_closed(async { create.await.map_err(log_failed) }).await?;
 
@@ -173,7 +175,12 @@ impl Resumable {
         retry(PATIENCE, || self.feeds.log.stop(token)).await.map_err(log_failed)
     }
 
-    async fn attach(&self, host: &Arc<Host>, token: Token, after: u64) -> Result<Viewer, Refusal> {
+    pub(crate) async fn attach(
+        &self,
+        host: &Arc<Host>,
+        token: Token,
+        after: u64,
+    ) -> Result<Viewer, Refusal> {
         let counted = self.feeds.viewers.count_one(self.terms.max_viewers);
         let counted = counted.ok_or_else(|| Refusal::busy("max_viewers"))?;
         // A client that has seen events shows that the run existed, so its writer may put it back.

@@ -59,6 +59,6 @@ where
 }
 
 /// How a run ends whose rest will never come.
-pub(super) fn run_lost() -> RunError {
+pub(crate) fn run_lost() -> RunError {
     RunError::new("The answer was interrupted. Please try again.").code("RUN_LOST")
 }

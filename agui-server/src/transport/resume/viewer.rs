@@ -86,6 +86,11 @@ impl Viewer {
         binding.response(ResponseBody::of_stream(self.spawn(form)))
     }
 
+    #[cfg(feature = "threads")]
+    pub fn into_sse(self) -> impl Stream<Item = io::Result<Bytes>> + Send {
+        self.spawn(Form::Sse)
+    }
+
     /// The payloads alone, one on each line. Whoever counts them knows their ids.
     #[cfg(feature = "websocket")]
     pub fn into_lines(self) -> impl Stream<Item = io::Result<Bytes>> + Send {

@@ -219,7 +219,9 @@ fn as_event(refusal: &Refusal) -> RunError {
     if let Some(seconds) = refusal.retry_after {
         metadata.insert("retryAfter".into(), seconds.into());
     }
-    RunError::new(refusal.message()).code(code).metadata(metadata)
+    RunError::new(refusal.message())
+        .code(refusal.body["code"].as_str().unwrap_or(code))
+        .metadata(metadata)
 }
 
 /// Only a short message is parsed, since a long one is an input.

@@ -29,7 +29,7 @@ pub const PAGE_SIZE: usize = 64 << 10;
 
 /// Names a run in a log. Whoever has it may read and stop the run, so keep it out of your logging.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Token(Uuid);
+pub struct Token(pub(super) Uuid);
 
 impl Token {
     /// A token that nobody can guess.

@@ -1,0 +1,139 @@
+//! The requests that list, read, follow, stop and delete threads.
+
+use std::sync::Arc;
+
+use http::request::Parts;
+use http::{Method, StatusCode};
+use percent_encoding::percent_decode_str;
+use serde_json::{Value, json};
+
+use super::begin::wait_until_free;
+use super::events::{Source, follow};
+use super::keeper::{Keeper, in_time, store_failed};
+use super::record::Extent;
+use super::store::ThreadKey;
+use crate::refusal::Refusal;
+use crate::transport::{Binding, Response, ResponseBody, json_response, no_content, set_header};
+
+const PAGE_LEN: usize = 50;
+const MAX_PAGE_LEN: usize = 500;
+/// PostgreSQL indexes at most 2,700 bytes of a row, and its text holds no NUL.
+const MAX_NAME_LEN: usize = 1024;
+
+pub(super) fn is_storable(name: &str) -> bool {
+    name.len() <= MAX_NAME_LEN && !name.contains('\0')
+}
+
+/// One owner's threads.
+pub(super) struct Owned<'a> {
+    pub keeper: &'a Arc<Keeper>,
+    pub owner: String,
+}
+
+impl Owned<'_> {
+    /// The path of `head` is what comes after the place where the routes are mounted.
+    pub async fn answer(self, head: &Parts, source: &Source) -> Result<Response, Refusal> {
+        let path = head.uri.path().trim_matches('/');
+        let (id, action) = path.split_once('/').unwrap_or((path, ""));
+        let id = percent_decode_str(id).decode_utf8().map_err(|_| not_found())?;
+        let mut response = match (&head.method, &*id, action) {
+            (&Method::GET, "", "") => self.list(head.uri.query().unwrap_or_default()).await?,
+            (&Method::GET, id, "") => self.read(id).await?,
+            (&Method::GET, _, "events")
+                if head.headers.get("last-event-id").is_some_and(|id| id == "end") =>
+            {
+                no_content()
+            }
+            (&Method::GET, id, "events") => return self.events(id, source).await,
+            (&Method::POST, id, "stop") => self.stop(id).await?,
+            (&Method::DELETE, id, "") => self.delete(id).await?,
+            _ => return Err(Refusal::new(StatusCode::NOT_FOUND, "there is no such route")),
+        };
+        set_header(&mut response, "cache-control", "no-store");
+        Ok(response)
+    }
+
+    pub fn key(&self, id: &str) -> Result<ThreadKey, Refusal> {
+        if !is_storable(id) {
+            return Err(not_found());
+        }
+        Ok(ThreadKey { owner: self.owner.clone(), id: id.into() })
+    }
+
+    async fn list(&self, query: &str) -> Result<Response, Refusal> {
+        let invalid = || Refusal::new(StatusCode::BAD_REQUEST, "`limit` or `before` is not valid");
+        let (mut limit, mut cursor) = (PAGE_LEN, None);
+        for (name, value) in form_urlencoded::parse(query.as_bytes()) {
+            match &*name {
+                "limit" => {
+                    limit = value.parse::<usize>().map_err(|_| invalid())?.clamp(1, MAX_PAGE_LEN)
+                }
+                "before" => cursor = Some(value),
+                _ => {}
+            }
+        }
+        let before = match &cursor {
+            Some(cursor) => {
+                let (updated, id) = cursor
+                    .split_once('.')
+                    .filter(|_| !cursor.contains('\0'))
+                    .ok_or_else(invalid)?;
+                Some((updated.parse().map_err(|_| invalid())?, id))
+            }
+            None => None,
+        };
+        let list = in_time(self.keeper.store.list(&self.owner, before, limit + 1));
+        let threads = list.await.map_err(store_failed)?;
+        let page = threads.iter().take(limit).map(|thread| {
+            json!({ "id": thread.id, "title": thread.title, "updatedAt": thread.updated / 1000 })
+        });
+        let mut response = json_response(StatusCode::OK, Value::from_iter(page).to_string());
+        if threads.len() > limit {
+            let last = &threads[limit - 1];
+            let query = form_urlencoded::Serializer::new(String::new())
+                .append_pair("limit", &limit.to_string())
+                .append_pair("before", &format!("{}.{}", last.updated, last.id))
+                .finish();
+            set_header(&mut response, "link", format_args!("<?{query}>; rel=\"next\""));
+        }
+        Ok(response)
+    }
+
+    async fn read(&self, id: &str) -> Result<Response, Refusal> {
+        let loaded = self.keeper.load(&self.key(id)?, Extent::All).await.map_err(store_failed)?;
+        let json = serde_json::to_string(&loaded.ok_or_else(not_found)?.thread);
+        Ok(json_response(StatusCode::OK, json.expect("a thread has only strings as keys")))
+    }
+
+    pub async fn events(&self, id: &str, source: &Source) -> Result<Response, Refusal> {
+        let key = self.key(id)?;
+        let loaded = self.keeper.load(&key, Extent::UntilItsStart).await.map_err(store_failed)?;
+        let chunks = follow(self.keeper, key, loaded.ok_or_else(not_found)?, source).await?;
+        Ok(Binding::Sse.response(ResponseBody::of_stream(chunks)))
+    }
+
+    /// It answers once the run has been saved, so that the client's next request finds it so.
+    pub async fn stop(&self, id: &str) -> Result<Response, Refusal> {
+        let key = self.key(id)?;
+        // In this order, or the mark could land on the thread's next run.
+        let is_known = in_time(self.keeper.store.stop(&key)).await;
+        self.keeper.cancel_here(&key);
+        if !is_known.map_err(store_failed)? {
+            return Err(not_found());
+        }
+        wait_until_free(self.keeper, &key).await?;
+        Ok(no_content())
+    }
+
+    pub async fn delete(&self, id: &str) -> Result<Response, Refusal> {
+        let key = self.key(id)?;
+        let was_known = in_time(self.keeper.store.delete(&key)).await.map_err(store_failed)?;
+        self.keeper.cancel_here(&key);
+        if was_known { Ok(no_content()) } else { Err(not_found()) }
+    }
+}
+
+/// Another owner's thread gets the same answer as none.
+fn not_found() -> Refusal {
+    Refusal::new(StatusCode::NOT_FOUND, "there is no such thread")
+}
