@@ -1,6 +1,7 @@
 //! The servers and the network that the interoperability tests set up, all on loopback.
 
 mod balancer;
+mod postgres_server;
 mod redis_server;
 
 use std::process::Stdio;
@@ -10,6 +11,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
 pub use self::balancer::Balancer;
+pub use self::postgres_server::PostgresServer;
 pub use self::redis_server::Redis;
 
 /// Serves `app` on loopback, and returns its origin.

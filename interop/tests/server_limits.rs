@@ -138,6 +138,41 @@ async fn a_websocket_that_pings_and_never_reads() {
 }
 
 #[tokio::test]
+async fn a_websocket_may_be_slow_but_may_not_leave_a_message_unfinished() {
+    let echo = Endpoint::new(|input: agui_core::RunInput, run: Run| async move {
+        run.say(input.messages[0].text().repeat(3)).await?;
+        run.say("more").await
+    });
+    let plain = echo.websocket([]).stall_timeout(Duration::from_secs(1));
+    for endpoint in [plain.clone(), plain.resumable(Resumable::in_memory())] {
+        let address = address_of(endpoint).await;
+        let (mut slow, mut unfinished) = (websocket(&address).await, websocket(&address).await);
+        // A first fragment of one byte, with a mask of zeros. Reading answers the server's pings.
+        unfinished.get_mut().write_all(&[0x01, 0x81, 0, 0, 0, 0, b'{']).await.unwrap();
+        let closed = async { while !unfinished.next().await.unwrap().unwrap().is_close() {} };
+
+        let exchange = async {
+            let (text, socket) = (input(&"x".repeat(MEGABYTE)), slow.get_mut());
+            let header = [&[0x81, 0xff][..], &(text.len() as u64).to_be_bytes(), &[0; 4]].concat();
+            for piece in [header, text.into()].concat().chunks(32 << 10) {
+                socket.write_all(piece).await.unwrap();
+                sleep(Duration::from_millis(100)).await;
+            }
+            let mut seen = Vec::new();
+            while !seen.windows(7).any(|word| word == b"success") {
+                seen.drain(..seen.len().saturating_sub(7));
+                assert_ne!(socket.take(100_000).read_buf(&mut seen).await.unwrap(), 0);
+                seen.reserve(100_000);
+                // An unasked pong stands in for the answers to pings.
+                socket.write_all(&[0x8a, 0x80, 0, 0, 0, 0]).await.unwrap();
+                sleep(Duration::from_millis(100)).await;
+            }
+        };
+        tokio::join!(timeout(Duration::from_secs(5), closed), exchange).0.unwrap();
+    }
+}
+
+#[tokio::test]
 async fn viewers_that_do_not_read_a_large_run() {
     with_cap("server_limits::viewers_that_do_not_read_a_large_run", async {
         let redis = Redis::start(&[]).await;

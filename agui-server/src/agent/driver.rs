@@ -68,14 +68,15 @@ impl Driver {
             self.session.hold_back(false);
         }
         if let Some(receipt) = receipt
-            && let Ok(Err(error)) = receipt.await
+            && let Err(error) =
+                receipt.await.unwrap_or_else(|_| Err("the run's recorder is gone".into()))
         {
             ended.outcome = RunOutcome::Failed(error);
         }
         let trace = std::mem::take(&mut self.session.lock().trace);
         trace.end(&ended.outcome, &ended.usage, ended.time_to_first_token);
         match &ended.outcome {
-            RunOutcome::Failed(error) => tracing::error!(%error, "the agent failed"),
+            RunOutcome::Failed(error) => tracing::error!(%error, "the run failed"),
             RunOutcome::Stalled => tracing::warn!("the client stopped reading"),
             outcome => tracing::debug!(%outcome, "the run ended"),
         }

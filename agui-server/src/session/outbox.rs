@@ -175,6 +175,10 @@ impl Outbox {
         self.wake_reader();
     }
 
+    pub fn note_progress(&mut self) {
+        self.since = Instant::now();
+    }
+
     pub fn hold_back(&mut self, is_held_back: bool) {
         if std::mem::replace(&mut self.is_held_back, is_held_back) {
             self.wake_reader();

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -43,6 +43,8 @@ struct Registry {
 struct Entries {
     /// A run that is still being admitted has no session.
     sessions: HashMap<RunKey, Option<Arc<Session>>>,
+    /// Those that were stopped while they were being admitted.
+    stopped_early: HashSet<RunKey>,
     is_closed: bool,
 }
 
@@ -60,8 +62,16 @@ impl Runs {
     /// Stops a run's agent, closes what is open and ends the run as cancelled. Returns whether this
     /// process has such a run.
     pub fn stop(&self, key: RunKey) -> bool {
-        let session = self.0.entries.lock().sessions.get(&key).cloned().flatten();
-        session.inspect(|session| session.cancel()).is_some()
+        let mut entries = self.0.entries.lock();
+        match entries.sessions.get(&key).cloned() {
+            Some(Some(session)) => {
+                drop(entries);
+                session.cancel();
+            }
+            Some(None) => _ = entries.stopped_early.insert(key),
+            None => return false,
+        }
+        true
     }
 
     /// [Stops](Self::stop) the run that a client gave these ids, for a front end that knows no others.
@@ -143,11 +153,11 @@ pub(crate) struct Slot {
 }
 
 impl Slot {
-    /// Lets the session be stopped. It is so at once if shutdown has begun in the meantime.
+    /// Lets the session be stopped. It is so at once if that was asked for in the meantime.
     pub fn fill(&self, session: &Arc<Session>) {
         let mut entries = self.runs.0.entries.lock();
         entries.sessions.insert(self.key, Some(session.clone()));
-        if entries.is_closed {
+        if entries.is_closed || entries.stopped_early.contains(&self.key) {
             drop(entries);
             session.cancel();
         }
@@ -158,6 +168,7 @@ impl Drop for Slot {
     fn drop(&mut self) {
         let mut entries = self.runs.0.entries.lock();
         entries.sessions.remove(&self.key);
+        entries.stopped_early.remove(&self.key);
         if entries.is_closed && entries.sessions.is_empty() {
             self.runs.0.emptied.notify_waiters();
         }

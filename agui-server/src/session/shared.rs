@@ -133,6 +133,11 @@ impl Session {
         self.stop(Stop::Cancelled);
     }
 
+    /// The connection has sent part of what it took last, so it has not stalled.
+    pub fn note_progress(&self) {
+        self.state.lock().outbox.note_progress();
+    }
+
     pub(super) fn disconnect(&self) {
         let mut state = self.state.lock();
         state.outbox.set_link(Link::Disconnected);

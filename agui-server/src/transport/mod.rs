@@ -9,6 +9,7 @@ mod response;
 pub(crate) mod resume;
 #[cfg(feature = "axum")]
 pub(crate) mod stall;
+mod upload;
 #[cfg(feature = "websocket")]
 pub(crate) mod websocket;
 

@@ -1,24 +1,21 @@
 //! From a POST to a run that may start, or to the status that says why not.
 
 use std::pin::pin;
-use std::time::Duration;
 
 use bytes::{Buf, BufMut};
 use http::request::Parts;
 use http::{Method, StatusCode};
 use http_body::Body;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::timeout_at;
 
 use super::host::Host;
+use super::upload::Upload;
 use crate::agent::Admission;
 use crate::error::BoxError;
 use crate::media_type;
 use crate::meter::Charge;
 use crate::refusal::Refusal;
-
-/// Each byte of a body earns it this much more time, so one that trickles in is refused in the end.
-const TIME_FOR_EACH_BYTE: Duration = Duration::from_micros(250);
 
 pub(crate) async fn admit_post(
     host: &Host,
@@ -54,10 +51,9 @@ async fn read_body(
     let mut body = pin!(Limited::new(body, limit));
     // A length that is only claimed must not take much memory.
     let mut bytes = Vec::with_capacity(body.size_hint().lower().min(256 << 10) as usize);
-    let stall_timeout = host.launcher.settings.stall_timeout;
-    let mut deadline = Instant::now() + stall_timeout;
+    let mut upload = Upload::start(host.launcher.settings.stall_timeout);
     loop {
-        let Ok(frame) = timeout_at(deadline, body.frame()).await else {
+        let Ok(frame) = timeout_at(upload.deadline, body.frame()).await else {
             return Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, "the body arrives too slowly"));
         };
         let data = match frame {
@@ -73,8 +69,7 @@ async fn read_body(
         if !charge.add(data.remaining()) {
             return Err(Refusal::busy("max_total_request_size"));
         }
-        let earned = TIME_FOR_EACH_BYTE.mul_f64(data.remaining() as f64);
-        deadline = (deadline + earned).min(Instant::now() + stall_timeout);
+        upload.note(data.remaining());
         bytes.put(data);
     }
 }

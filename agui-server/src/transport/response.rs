@@ -21,7 +21,8 @@ pub struct ResponseBody(Source);
 enum Source {
     /// `None` once it has been read.
     Whole(Option<Bytes>),
-    Run(Output),
+    /// With what is left of the bytes that were taken last.
+    Run(Output, Bytes),
     #[cfg(feature = "resume")]
     Stream(sync_wrapper::SyncWrapper<futures_util::stream::BoxStream<'static, io::Result<Bytes>>>),
 }
@@ -33,7 +34,7 @@ impl ResponseBody {
     }
 
     pub(super) fn of_run(output: Output) -> Self {
-        Self(Source::Run(output))
+        Self(Source::Run(output, Bytes::new()))
     }
 
     #[cfg(feature = "resume")]
@@ -54,8 +55,15 @@ impl Body for ResponseBody {
     ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
         let chunk = match &mut self.get_mut().0 {
             Source::Whole(bytes) => bytes.take(),
-            Source::Run(output) => match ready!(output.poll_take(cx)) {
-                Taken::Bytes { bytes, .. } => Some(bytes),
+            Source::Run(output, rest) if !rest.is_empty() => {
+                output.0.note_progress();
+                Some(next_piece(rest))
+            }
+            Source::Run(output, rest) => match ready!(output.poll_take(cx)) {
+                Taken::Bytes { bytes, .. } => {
+                    *rest = bytes;
+                    Some(next_piece(rest))
+                }
                 Taken::Stalled => return Poll::Ready(Some(Err(io::ErrorKind::TimedOut.into()))),
                 Taken::End => None,
             },
@@ -79,6 +87,13 @@ impl Body for ResponseBody {
             _ => SizeHint::default(),
         }
     }
+}
+
+/// A large event goes out in pieces, so that a client that reads it slowly is seen to be reading.
+#[inline]
+fn next_piece(rest: &mut Bytes) -> Bytes {
+    const MAX_LEN: usize = 128 << 10;
+    if rest.len() <= MAX_LEN { std::mem::take(rest) } else { rest.split_to(MAX_LEN) }
 }
 
 impl fmt::Debug for ResponseBody {

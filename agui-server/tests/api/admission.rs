@@ -152,6 +152,30 @@ async fn two_users_with_the_same_ids_do_not_stop_each_other() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_run_can_be_stopped_while_it_is_being_admitted() {
+    let runs = Runs::new();
+    let endpoint = waiting().runs(&runs).on_start(move |run: Admission| {
+        assert!(runs.stop(run.key()));
+        async { Ok(run) }
+    });
+    assert_eq!(run(&endpoint).await.1.ending, agui_core::Ending::Cancelled);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_client_that_reads_a_large_event_slowly_has_not_stalled() {
+    let endpoint = Endpoint::new(|_, run: Run| async move {
+        run.say("x".repeat(4 << 20)).await?;
+        run.say("more").await
+    });
+    let (mut body, mut last) = (post(&endpoint).await.into_body().into_data_stream(), Vec::new());
+    while let Some(chunk) = body.next().await {
+        last = chunk.unwrap().into();
+        sleep(Duration::from_secs(last.len() as u64 / 32_000)).await;
+    }
+    assert!(String::from_utf8(last).unwrap().contains("success"));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_compact_run_is_stopped_by_its_key() {
     let runs = Runs::new();
     let response = call(&waiting().compact().runs(&runs), request(r#"{"message":"Hi"}"#)).await;

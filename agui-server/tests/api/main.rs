@@ -12,6 +12,8 @@ mod requests;
 mod resume;
 mod spans;
 mod state;
+#[cfg(feature = "threads")]
+mod threads;
 mod turns;
 mod writing;
 

@@ -1,5 +1,6 @@
 //! Servers in processes of their own, on real stores that fail.
 
+mod postgres;
 mod redis;
 mod replica;
 mod storm;

@@ -3,7 +3,8 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep, timeout};
+use futures_util::FutureExt;
+use tokio::time::{Instant, sleep};
 
 use super::feed::{Feed, Feeds};
 use super::log::{LogError, Token};
@@ -18,6 +19,9 @@ const MAX_ABSENCE: Duration = Duration::from_millis(4500);
 /// A log that takes longer than this to answer may have been out of the writer's reach too.
 const SLOW: Duration = Duration::from_secs(1);
 
+/// An id past every event, which still fits a SQL `BIGINT`.
+const PAST_ALL: u64 = i64::MAX as u64;
+
 /// The run's feed, or `None` if the log has no such run.
 pub(super) async fn follow(
     feeds: &Arc<Feeds>,
@@ -27,7 +31,7 @@ pub(super) async fn follow(
     if let Some(feed) = feeds.get(token) {
         return Ok(Some(feed));
     }
-    let Some((status, _)) = retry(PATIENCE, || feeds.log.read(token, u64::MAX)).await? else {
+    let Some((status, _)) = retry(PATIENCE, || feeds.log.read(token, PAST_ALL)).await? else {
         return Ok(None);
     };
     // The newest batch is read again, since it says whether the run has ended.
@@ -99,7 +103,7 @@ impl Follower {
             self.writer_seen_at = Instant::now();
             return Ok(None);
         }
-        if timeout(SLOW, log.wait(token, last)).await == Ok(false) {
+        if !retry(SLOW, || log.wait(token, last).map(Ok)).await.unwrap_or(true) {
             sleep(self.pause).await;
         }
         Ok(None)

@@ -36,6 +36,7 @@ use super::encoding::{Binding, LINES};
 use super::host::{Host, KEY_HEADER};
 use super::response::{Response, no_content, set_header};
 use crate::agent::Admission;
+use crate::meter::Charge;
 use crate::refusal::Refusal;
 use crate::session::{Session, schedulable};
 
@@ -101,7 +102,8 @@ impl Resumable {
         self
     }
 
-    /// Answers an attach with 503 while this many are open in this process. The default is 16,384.
+    /// Answers 503 while this many clients read runs in this process, whether they started them or
+    /// attached. The default is 32,768.
     pub fn max_viewers(mut self, count: usize) -> Self {
         self.terms.max_viewers = count;
         self
@@ -130,6 +132,7 @@ impl Resumable {
         admission: Admission,
     ) -> Result<Recorded, Refusal> {
         let (token, terms) = (Token(admission.token), self.terms);
+        let counted = self.count_viewer()?;
         let create = retry(PATIENCE, || self.feeds.log.create(token, terms.keep_while_open()));
         host.launcher.unless_closed(async { create.await.map_err(log_failed) }).await?;
 
@@ -140,7 +143,7 @@ impl Resumable {
         let output = host.launcher.start(admission, encoder, Some(receipt));
         let session = output.0.clone();
         let (feed, _) = self.feeds.open(token, Tail::default(), Arc::downgrade(&session));
-        let viewer = Viewer::new(feed.clone(), 0, host, None);
+        let viewer = Viewer::new(feed.clone(), 0, host, counted);
         let recorder = Recorder { feed, terms, receipt: Some(confirm) };
         let span = tracing::error_span!("recorder", agui.run.key = %session.key);
         tokio::spawn(recorder.run(output, slot).instrument(span));
@@ -167,6 +170,13 @@ impl Resumable {
         Ok(self.attach(host, token, after).await?.respond(Binding::Sse))
     }
 
+    fn count_viewer(&self) -> Result<Charge, Refusal> {
+        self.feeds
+            .viewers
+            .count_one(self.terms.max_viewers)
+            .ok_or_else(|| Refusal::busy("max_viewers"))
+    }
+
     async fn stop(&self, token: Token) -> Result<bool, Refusal> {
         if let Some(session) = self.feeds.get(token).and_then(|feed| feed.session.upgrade()) {
             session.cancel();
@@ -181,8 +191,7 @@ impl Resumable {
         token: Token,
         after: u64,
     ) -> Result<Viewer, Refusal> {
-        let counted = self.feeds.viewers.count_one(self.terms.max_viewers);
-        let counted = counted.ok_or_else(|| Refusal::busy("max_viewers"))?;
+        let counted = self.count_viewer()?;
         // A client that has seen events shows that the run existed, so its writer may put it back.
         let may_come_back = after > 0 && self.feeds.log.can_lose_writes();
         let deadline = Instant::now() + REPAIR_WAIT;
@@ -202,7 +211,7 @@ impl Resumable {
             Some(End::Unreachable) => Err(log_unavailable()),
             // The viewer of a lost run is told so, whatever it has seen.
             None | Some(End::Whole) if after > last => Err(no_such_event()),
-            _ => Ok(Viewer::new(feed, after, host, Some(counted))),
+            _ => Ok(Viewer::new(feed, after, host, counted)),
         }
     }
 }

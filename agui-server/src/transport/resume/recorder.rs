@@ -1,7 +1,7 @@
 //! Stands in for the connection of a resumable run, and writes its events to the log.
 //!
-//! Neither a viewer nor the finish hook learns of an event before the log has confirmed it. So all
-//! of them are told the same ending: the agent's, or else that the run is lost.
+//! No viewer gets an event before the log has confirmed it, and the finish hook waits until it has
+//! confirmed the last. So all are told the same ending: the agent's, or else that the run is lost.
 
 use std::future::poll_fn;
 use std::sync::Arc;
@@ -37,16 +37,24 @@ impl Recorder {
     /// `slot` makes shutdown wait for the log.
     pub async fn run(mut self, output: Output, slot: Arc<Slot>) {
         let recorded = self.record(&output).await;
-        drop((output, slot));
-        self.feed.tail.send_modify(|tail| tail.finish(End::Lost));
+        let is_stored = recorded.is_ok();
         match (recorded, self.receipt.take()) {
-            (Ok(()), _) => self.check_end().await,
+            (Ok(()), _) => {}
             (Err(error), Some(receipt)) => {
+                let error = format!("the log of runs failed: {error}");
                 _ = receipt.send(Err(AgentError::from_event(run_lost()).with_detail(error)));
             }
             (Err(error), None) => {
                 tracing::warn!(%error, "an ended run could not be closed in the log")
             }
+        }
+        // As on any connection, viewers see their stream end once the finish hook has returned.
+        output.0.cancel();
+        while let Taken::Bytes { .. } = poll_fn(|cx| output.poll_take(cx)).await {}
+        drop((output, slot));
+        self.feed.tail.send_modify(|tail| tail.finish(End::Lost));
+        if is_stored {
+            self.check_end().await;
         }
     }
 
@@ -112,7 +120,7 @@ impl Recorder {
             next = self.feed.tail.borrow().since(stored).next().cloned();
             next = next.or_else(|| batch.filter(|batch| batch.continues(stored)).cloned());
             if next.is_none() && stored != goal {
-                _ = timeout(PATIENCE, log.close(token, stored, self.terms.retention)).await;
+                _ = retry(HEARTBEAT, || log.close(token, stored, self.terms.retention)).await;
                 return Err("the log has lost more of the run than can be sent again".into());
             }
             if status.is_none() {

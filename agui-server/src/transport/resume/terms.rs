@@ -1,8 +1,10 @@
 //! The settings of resumable runs, and how a log that fails is waited for.
 
+use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
 use agui_core::event::RunError;
+use futures_util::FutureExt;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::log::LogError;
@@ -26,7 +28,7 @@ impl Default for Terms {
             retention: Duration::from_secs(300),
             grace: Duration::from_secs(30),
             max_run_size: 32 << 20,
-            max_viewers: 16_384,
+            max_viewers: 32_768,
         }
     }
 }
@@ -48,7 +50,11 @@ where
 {
     let deadline = Instant::now() + patience;
     loop {
-        match timeout_at(deadline, attempt()).await {
+        // A log may be the user's own, and a panic in it must end runs as any other failure does.
+        let attempt = AssertUnwindSafe(async { attempt().await }).catch_unwind();
+        let attempt =
+            attempt.map(|result| result.unwrap_or_else(|_| Err("the log panicked".into())));
+        match timeout_at(deadline, attempt).await {
             Ok(Ok(value)) => return Ok(value),
             Ok(Err(error)) if Instant::now() + 2 * RETRY_PAUSE >= deadline => return Err(error),
             Ok(Err(error)) => tracing::debug!(%error, "the log of runs failed, and is tried again"),
@@ -61,4 +67,10 @@ where
 /// How a run ends whose rest will never come.
 pub(crate) fn run_lost() -> RunError {
     RunError::new("The answer was interrupted. Please try again.").code("RUN_LOST")
+}
+
+/// How a stream ends whose run has ended, and has since been dropped from the log.
+pub(super) fn run_expired() -> RunError {
+    RunError::new("The rest of the answer is no longer kept here. Please reload.")
+        .code("RUN_EXPIRED")
 }

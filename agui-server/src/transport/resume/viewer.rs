@@ -16,7 +16,7 @@ use tokio::time::{sleep, timeout};
 use super::feed::Feed;
 use super::log::Batch;
 use super::tail::{End, Tail};
-use super::terms::{PATIENCE, retry, run_lost};
+use super::terms::{PATIENCE, retry, run_expired, run_lost};
 use crate::meter::Charge;
 use crate::transport::encoding::{Binding, error_line, payloads};
 use crate::transport::host::Host;
@@ -37,7 +37,7 @@ pub(crate) struct Viewer {
     /// The id of the last event that the client has.
     after: u64,
     host: Arc<Host>,
-    _counted: Option<Charge>,
+    _counted: Charge,
 }
 
 /// How events are framed.
@@ -64,12 +64,7 @@ enum Cut {
 }
 
 impl Viewer {
-    pub(super) fn new(
-        feed: Arc<Feed>,
-        after: u64,
-        host: &Arc<Host>,
-        counted: Option<Charge>,
-    ) -> Self {
+    pub(super) fn new(feed: Arc<Feed>, after: u64, host: &Arc<Host>, counted: Charge) -> Self {
         Self { tail: feed.tail.subscribe(), feed, after, host: host.clone(), _counted: counted }
     }
 
@@ -100,7 +95,12 @@ impl Viewer {
     /// A stream that is cut ends with an error, so that no client takes it for a whole one.
     fn spawn(self, form: Form) -> impl Stream<Item = io::Result<Bytes>> + Send {
         let (chunks, mut receiver) = mpsc::channel(1);
-        let stall_timeout = self.host.launcher.settings.stall_timeout;
+        let stall_timeout = match form {
+            // A socket takes whole events, which may take long. It has its own clock for stalls.
+            #[cfg(feature = "websocket")]
+            Form::Lines => crate::session::schedulable(Duration::MAX),
+            _ => self.host.launcher.settings.stall_timeout,
+        };
         tokio::spawn(self.run(Outlet { form, buffer: Vec::new(), chunks, stall_timeout }));
         stream::poll_fn(move |cx| {
             Poll::Ready(match ready!(receiver.poll_recv(cx)) {
@@ -154,7 +154,11 @@ impl Viewer {
         match end {
             End::Whole if matches!(outlet.form, Form::Sse) => outlet.write_id(END_ID),
             End::Whole => {}
-            End::Lost => outlet.write(&error_line(&*self.host.dialect, run_lost()), None).await?,
+            End::Lost => {
+                // A run that ended well must not be asked for again, though its events are gone.
+                let error = if self.tail.borrow().has_ending { run_expired() } else { run_lost() };
+                outlet.write(&error_line(&*self.host.dialect, error), None).await?;
+            }
             End::Unreachable => return Err(Cut::ByServer("the log of runs is out of reach")),
         }
         outlet.flush().await?;
@@ -165,7 +169,8 @@ impl Viewer {
     /// about to send them again.
     async fn catch_up(&self) -> Result<Vec<Arc<Batch>>, End> {
         let end = parking_lot::Mutex::new(End::Unreachable);
-        let read = retry(PATIENCE, || async {
+        let patience = if self.feed.feeds.log.can_lose_writes() { PATIENCE } else { PATIENCE / 10 };
+        let read = retry(patience, || async {
             let page = self.feed.catch_up(self.after).await;
             *end.lock() = if page.is_ok() { End::Lost } else { End::Unreachable };
             Some(page?).filter(|page| !page.is_empty()).ok_or("the log lacks an event".into())

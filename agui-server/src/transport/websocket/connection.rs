@@ -59,7 +59,8 @@ struct Waiting {
 impl Connection {
     pub async fn serve(sockets: Sockets, upgraded: Upgraded, head: Parts) {
         let mut socket = Socket::new(upgraded, &sockets.host).await;
-        let heartbeat = sockets.host.launcher.settings.heartbeat;
+        let settings = sockets.host.launcher.settings;
+        let heartbeat = settings.heartbeat.min(settings.stall_timeout);
         let mut pings = interval_at(Instant::now() + heartbeat, heartbeat);
         pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut connection = Self {
@@ -101,25 +102,21 @@ impl Connection {
         let is_running = self.run.is_some();
         let launcher = &self.sockets.host.launcher;
         tokio::select! {
+            // A pong that has arrived must be read before its absence is judged.
+            biased;
+            message = socket.receive() => {
+                self.unanswered_since = None;
+                self.receive(message?, socket).await?;
+            }
+            _ = self.pings.tick() => self.check_life(socket).await?,
             lines = async { self.run.as_mut()?.lines.next().await }, if is_running => match lines {
-                Some(Ok(lines)) => socket.send_lines(&lines).await?,
+                Some(Ok(lines)) => self.send_lines(&lines, socket).await?,
                 Some(Err(_)) => return Err(Closed::ByServer(CloseCode::Error, "the run broke off")),
                 None => {
                     self.run = None;
                     self.idle_since = Instant::now();
                 }
             },
-            message = socket.receive() => {
-                self.unanswered_since = None;
-                self.receive(message?, socket).await?;
-            }
-            _ = self.pings.tick() => {
-                let since = self.unanswered_since.get_or_insert_with(Instant::now);
-                if since.elapsed() > launcher.settings.stall_timeout {
-                    return Err(Closed::Unresponsive);
-                }
-                socket.ping().await?;
-            }
             () = sleep_until(self.idle_since + IDLE_TIMEOUT), if !is_running => {
                 return Err(Closed::ByServer(CloseCode::Normal, "the socket has been idle"));
             }
@@ -128,6 +125,26 @@ impl Connection {
             }
         }
         Ok(())
+    }
+
+    async fn send_lines(&mut self, lines: &Bytes, socket: &mut Socket) -> Result<(), Closed> {
+        let session = self.run.as_ref().map(|run| &run.session);
+        socket.send_lines(lines, || _ = session.inspect(|session| session.note_progress())).await
+    }
+
+    async fn check_life(&mut self, socket: &mut Socket) -> Result<(), Closed> {
+        // A client cannot answer a ping in the middle of a frame, so an upload has its own clock.
+        if let Some(deadline) = socket.upload_deadline() {
+            if Instant::now() > deadline {
+                return Err(Closed::ByServer(CloseCode::Policy, "the message arrives too slowly"));
+            }
+            self.unanswered_since = None;
+        }
+        let since = self.unanswered_since.get_or_insert_with(Instant::now);
+        if since.elapsed() > self.sockets.host.launcher.settings.stall_timeout {
+            return Err(Closed::Unresponsive);
+        }
+        socket.ping().await
     }
 
     async fn receive(&mut self, message: Message, socket: &mut Socket) -> Result<(), Closed> {
@@ -174,7 +191,7 @@ impl Connection {
             }
             Err(refusal) => {
                 let line = error_line(&*self.sockets.host.dialect, as_event(&refusal));
-                socket.send_lines(&line).await
+                self.send_lines(&line, socket).await
             }
         }
     }

@@ -5,6 +5,7 @@
 use std::io::{self, Cursor};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
@@ -14,6 +15,7 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::OpCode;
 
 use crate::meter::Charge;
 use crate::refusal::Refusal;
+use crate::transport::upload::Upload;
 
 pub(super) struct Inlet {
     stream: BufReader<TokioIo<Upgraded>>,
@@ -27,10 +29,13 @@ pub(super) struct Inlet {
     is_fragmented: bool,
     /// The bytes of the current message so far.
     pub charge: Charge,
+    /// The clock of the message or the frame that is under way.
+    pub upload: Option<Upload>,
+    stall_timeout: Duration,
 }
 
 impl Inlet {
-    pub fn new(upgraded: Upgraded, charge: Charge) -> Self {
+    pub fn new(upgraded: Upgraded, charge: Charge, stall_timeout: Duration) -> Self {
         Self {
             stream: BufReader::with_capacity(2 << 10, TokioIo::new(upgraded)),
             header: Vec::new(),
@@ -38,6 +43,8 @@ impl Inlet {
             is_data: false,
             is_fragmented: false,
             charge,
+            upload: None,
+            stall_timeout,
         }
     }
 
@@ -66,6 +73,26 @@ impl Inlet {
         Pin::new(&mut self.stream).consume(len);
         Poll::Ready(Ok(()))
     }
+
+    fn poll_payload(
+        &mut self,
+        cx: &mut Context<'_>,
+        out: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let wanted = self.left.min(out.remaining() as u64) as usize;
+        let mut payload = ReadBuf::new(out.initialize_unfilled_to(wanted));
+        ready!(Pin::new(&mut self.stream).poll_read(cx, &mut payload))?;
+        let len = payload.filled().len();
+        if self.is_data && !self.charge.add(len) {
+            return Poll::Ready(Err(io::Error::other(Refusal::busy("max_total_request_size"))));
+        }
+        if let (Some(upload), true) = (&mut self.upload, self.is_data) {
+            upload.note(len);
+        }
+        self.left -= len as u64;
+        out.advance(len);
+        Poll::Ready(Ok(()))
+    }
 }
 
 impl AsyncRead for Inlet {
@@ -74,19 +101,14 @@ impl AsyncRead for Inlet {
         cx: &mut Context<'_>,
         out: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        if self.left == 0 {
-            return self.poll_header(cx, out);
+        let read =
+            if self.left == 0 { self.poll_header(cx, out) } else { self.poll_payload(cx, out) };
+        if self.is_between_messages() {
+            self.upload = None;
+        } else if self.upload.is_none() {
+            self.upload = Some(Upload::start(self.stall_timeout));
         }
-        let wanted = self.left.min(out.remaining() as u64) as usize;
-        let mut payload = ReadBuf::new(out.initialize_unfilled_to(wanted));
-        ready!(Pin::new(&mut self.stream).poll_read(cx, &mut payload))?;
-        let len = payload.filled().len();
-        if self.is_data && !self.charge.add(len) {
-            return Poll::Ready(Err(io::Error::other(Refusal::busy("max_total_request_size"))));
-        }
-        self.left -= len as u64;
-        out.advance(len);
-        Poll::Ready(Ok(()))
+        read
     }
 }
 

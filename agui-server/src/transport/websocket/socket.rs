@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::{SinkExt, StreamExt};
 use hyper::upgrade::Upgraded;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::protocol::frame::Frame;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::{CloseCode, Data, OpCode};
@@ -59,10 +59,11 @@ impl Socket {
             .max_frame_size(Some(host.max_request_size))
             .read_buffer_size(4 << 10)
             .write_buffer_size(BUFFER_SIZE);
-        let inlet = Inlet::new(upgraded, host.open_charge());
+        let stall_timeout = host.launcher.settings.stall_timeout;
+        let inlet = Inlet::new(upgraded, host.open_charge(), stall_timeout);
         Self {
             stream: WebSocketStream::from_raw_socket(inlet, Role::Server, Some(config)).await,
-            stall_timeout: host.launcher.settings.stall_timeout,
+            stall_timeout,
             has_grown: false,
         }
     }
@@ -84,13 +85,22 @@ impl Socket {
         Ok(message)
     }
 
+    /// When more of the message that is arriving must have come, if one is.
+    pub fn upload_deadline(&self) -> Option<Instant> {
+        self.stream.get_ref().upload.as_ref().map(|upload| upload.deadline)
+    }
+
     /// What the text that was received last counts for.
     pub fn take_charge(&mut self) -> Charge {
         self.stream.get_mut().charge.take()
     }
 
-    /// Sends each line as a message.
-    pub async fn send_lines(&mut self, lines: &Bytes) -> Result<(), Closed> {
+    /// Sends each line as a message. `note_progress` is called within a long one.
+    pub async fn send_lines(
+        &mut self,
+        lines: &Bytes,
+        note_progress: impl Fn(),
+    ) -> Result<(), Closed> {
         for payload in payloads(lines) {
             let mut kind = Data::Text;
             let mut pieces = payload.chunks(BUFFER_SIZE).peekable();
@@ -98,7 +108,10 @@ impl Socket {
                 let is_last = pieces.peek().is_none();
                 let frame = Frame::message(lines.slice_ref(piece), OpCode::Data(kind), is_last);
                 self.feed(Message::Frame(frame)).await?;
-                kind = Data::Continue;
+                if !is_last {
+                    kind = Data::Continue;
+                    note_progress();
+                }
             }
         }
         self.flush().await

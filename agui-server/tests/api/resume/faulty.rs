@@ -15,6 +15,7 @@ struct Inner {
     down_until: Instant,
     /// An outage begins as soon as an ending has been stored, and takes the answer with it.
     outage_at_ending: Option<Duration>,
+    panics_at_ending: bool,
 }
 
 impl Faulty {
@@ -24,6 +25,7 @@ impl Faulty {
             log,
             down_until: Instant::now(),
             outage_at_ending: None,
+            panics_at_ending: false,
         })))
     }
 
@@ -40,6 +42,10 @@ impl Faulty {
 
     pub fn go_down_at_the_ending(&self, outage: Duration) {
         self.0.lock().unwrap().outage_at_ending = Some(outage);
+    }
+
+    pub fn panic_at_the_ending(&self) {
+        self.0.lock().unwrap().panics_at_ending = true;
     }
 
     /// Fails over to a replica that has the run's first `batches`, or does not have the run at all.
@@ -76,8 +82,10 @@ impl RunLog for Faulty {
         batch: Option<&Batch>,
         keep: Duration,
     ) -> Result<Option<Status>, LogError> {
-        let status = self.reach()?.append(token, batch, keep).await;
         let has_ending = batch.is_some_and(|batch| batch.has_ending);
+        let panics = has_ending && self.0.lock().unwrap().panics_at_ending;
+        assert!(!panics, "a bug in the log");
+        let status = self.reach()?.append(token, batch, keep).await;
         let outage = self.0.lock().unwrap().outage_at_ending.take_if(|_| has_ending);
         self.go_down(outage.unwrap_or_default());
         self.reach().and(status)

@@ -217,6 +217,21 @@ async fn the_largest_run_is_the_one_that_a_full_log_fails() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_viewer_whose_finished_run_is_dropped_is_not_told_to_try_again() {
+    let (endpoint, mut hook) = replica(MemoryLog::new(1 << 20));
+    let (_, behind) = start(&endpoint, 40, 20_000).await;
+    assert_eq!(outcome(&mut hook).await, "success");
+    watch(start(&endpoint, 40, 20_000).await.1).await.unwrap();
+    assert!(watch(behind).await.unwrap().1.ends_with("[RUN_EXPIRED]"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_log_that_panics_loses_the_run_for_all() {
+    let (viewers, hook) = with_fault(1, async |log, _| log.panic_at_the_ending()).await;
+    assert_eq!([&viewers[0].1, &viewers[1].1, &hook], ["lost", "lost", "failed"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_event_that_passes_the_size_of_a_run_is_neither_sent_nor_saved() {
     let (endpoint, mut hook) =
         hooked(counter().resumable(Resumable::in_memory().max_run_size(2500)));
@@ -229,10 +244,11 @@ async fn the_event_that_passes_the_size_of_a_run_is_neither_sent_nor_saved() {
 
 #[tokio::test(start_paused = true)]
 async fn viewers_past_the_cap_are_refused() {
-    let endpoint = counter().resumable(Resumable::in_memory().max_viewers(1));
+    let endpoint = counter().resumable(Resumable::in_memory().max_viewers(2));
     let (token, _first) = start(&endpoint, 99, 1).await;
     let second = attach(&endpoint, token).await;
     assert_eq!([second.status(), attach(&endpoint, token).await.status()], [200, 503]);
+    assert_eq!(call(&endpoint, request(input().to_json())).await.status(), 503);
     drop(second);
     sleep(SECOND).await;
     assert_eq!(attach(&endpoint, token).await.status(), 200);

@@ -110,7 +110,8 @@ pub struct Status {
 /// A store of runs that all replicas share.
 ///
 /// Each call must be atomic, and safe to repeat. One that returns an `Option` gives `None` for a run
-/// that the log does not have. `keep` says how long after the call the run may be forgotten.
+/// that the log does not have. `keep` says how long after the call the log forgets the run, unless a
+/// later call changes that. A call that has no effect on a closed run does not.
 #[async_trait]
 pub trait RunLog: Send + Sync + 'static {
     /// Adds a run that has no events, unless it is there already.
@@ -135,7 +136,8 @@ pub trait RunLog: Send + Sync + 'static {
     ) -> Result<Option<Status>, LogError>;
 
     /// The batches that have an event past the id `after`, in order and as they were appended. It
-    /// ends with the one that reaches [`PAGE_SIZE`], or earlier. It does not wait for any.
+    /// ends with the one that reaches [`PAGE_SIZE`], or earlier. It does not wait for any. `after` may be
+    /// past the last event, up to `i64::MAX`.
     async fn read(
         &self,
         token: Token,

@@ -18,19 +18,28 @@ local function mark(key, lifetime)
   end
 end
 
-local newest = redis.call('XREVRANGE', events, '+', '-', 'COUNT', 1)[1]
-if not newest and call ~= 'create' then
+local is_known = redis.call('EXISTS', events) == 1
+if not is_known and call ~= 'create' then
   return false
 end
-local last, sequence = string.match(newest and newest[1] or '0-1', '(%d+)-(%d+)')
+-- The lease has the newest entry's id, since reading that entry would copy all of its events.
+local newest = is_known and string.match(redis.call('GET', lease) or '', '%d+-0')
+if not newest then
+  newest = is_known and redis.call('XREVRANGE', events, '+', '-', 'COUNT', 1)[1][1] or '0-1'
+end
+local last, sequence = string.match(newest, '(%d+)-(%d+)')
 local is_closed = sequence == '2'
 ---@type string[][]
 local page = {}
 
-if call == 'create' and not newest then
-  redis.call('XADD', events, '0-1', 'version', 1)
+local function note_write()
   redis.call('PEXPIRE', events, keep)
-  mark(lease, MOMENT)
+  redis.call('SET', lease, last .. '-0', 'PX', MOMENT)
+end
+
+if call == 'create' and not is_known then
+  redis.call('XADD', events, '0-1', 'version', 1)
+  note_write()
 elseif call == 'append' and not is_closed then
   if id == last and ARGV[4] then
     if ARGV[6] == '1' then
@@ -39,10 +48,9 @@ elseif call == 'append' and not is_closed then
     last = ARGV[4]
     redis.call('XADD', events, last .. '-0', 'frames', ARGV[5], 'last', ARGV[6])
   end
-  redis.call('PEXPIRE', events, keep)
-  mark(lease, MOMENT)
+  note_write()
 elseif call == 'close' and not is_closed and id == last then
-  allow_when_full()
+  redis.call('DEL', lease)
   redis.call('XADD', events, last .. '-2', 'frames', '')
   redis.call('PEXPIRE', events, keep)
   is_closed = true

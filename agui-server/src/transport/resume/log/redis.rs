@@ -93,7 +93,12 @@ impl<C: ConnectionLike + Clone + Send + Sync + 'static> RedisLog<C> {
             Ok::<Option<Reply>, LogError>(call.invoke_async(&mut connection).await?)
         };
         let reply = timeout(TIMEOUT, reply).await.unwrap_or_else(|_| Err("Redis is silent".into()));
-        if reply.is_err() {
+        let is_full = |error: &LogError| {
+            error
+                .downcast_ref::<redis::RedisError>()
+                .is_some_and(|error| error.to_string().contains("OOM"))
+        };
+        if reply.as_ref().is_err_and(|error| !is_full(error)) {
             // After a failover the old server hangs or refuses writes, on a connection that stays open.
             self.current.lock().take_if(|current| Arc::ptr_eq(current, &connecting));
         }
