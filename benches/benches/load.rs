@@ -5,12 +5,10 @@
 
 use std::convert::Infallible;
 use std::future::pending;
-use std::io::{BufRead, BufReader};
-use std::net::SocketAddr;
-use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use agui_benches::http::{discard, post, read_until};
+use agui_benches::process::Process;
 use agui_server::{AgentError, Endpoint, Resumable, Run};
 use axum::body::Body;
 use axum::{Router, routing};
@@ -83,7 +81,7 @@ async fn open_streams() {
     const STREAMS: usize = 10_000;
     let mut each = Vec::new();
     for path in ["/bare", "/waits", "/waits-with-hook"] {
-        let server = Server::spawn();
+        let server = Process::again(&["server"]);
         read_until(&mut post(server.address, path).await, TOKEN).await;
         let (before, mut sockets) = (server.resident_kib(), Vec::new());
         for _ in 0..STREAMS {
@@ -100,7 +98,7 @@ async fn open_streams() {
 }
 
 async fn many_runs() {
-    let server = Server::spawn();
+    let server = Process::again(&["server"]);
     let mut sizes = Vec::new();
     for _ in 0..10 {
         let worker = |_| async {
@@ -119,7 +117,7 @@ async fn many_runs() {
 async fn viewers(redis_url: &str) {
     const RUNS: usize = 1000;
     const VIEWERS: usize = 10_000;
-    let (owner, other) = (Server::spawn(), Server::spawn());
+    let (owner, other) = (Process::again(&["server"]), Process::again(&["server"]));
     let mut runs = Vec::new();
     for _ in 0..RUNS {
         let mut socket = post(owner.address, "/resumable").await;
@@ -146,38 +144,6 @@ async fn viewers(redis_url: &str) {
     println!(
         "10,000 viewers of 1,000 runs: {each:.1} KiB each, {connections} connections to Redis"
     );
-}
-
-/// This program again, so that its memory is the server's alone.
-struct Server {
-    process: Child,
-    address: SocketAddr,
-}
-
-impl Server {
-    fn spawn() -> Self {
-        let mut process = Command::new(std::env::current_exe().unwrap())
-            .arg("server")
-            .stdout(Stdio::piped())
-            .spawn()
-            .unwrap();
-        let line = BufReader::new(process.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        Self { process, address: line.parse().unwrap() }
-    }
-
-    fn resident_kib(&self) -> f64 {
-        let status =
-            std::fs::read_to_string(format!("/proc/{}/status", self.process.id())).unwrap();
-        let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
-        line.trim_end_matches("kB").trim().parse().unwrap()
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        _ = self.process.kill();
-        _ = self.process.wait();
-    }
 }
 
 async fn serve() {

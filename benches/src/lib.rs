@@ -3,6 +3,7 @@
 pub mod http;
 pub mod interfaces;
 pub mod jobs;
+pub mod process;
 pub mod race;
 mod shapes;
 pub mod workload;

@@ -49,13 +49,24 @@ impl Driver {
     /// Drives the run in a task of its own, and keeps `guards` until the finish hook has returned.
     pub fn spawn(self, input: RunInput, receipt: Option<Receipt>, guards: impl Send + 'static) {
         let span = self.session.lock().trace.span();
-        tokio::spawn(self.drive(input, receipt, guards).instrument(span));
+        tokio::spawn(self.drive(Box::new(input), receipt, guards).instrument(span));
     }
 
-    async fn drive(mut self, input: RunInput, receipt: Option<Receipt>, guards: impl Send) {
+    async fn drive(mut self, input: Box<RunInput>, receipt: Option<Receipt>, guards: impl Send) {
         let mut timer = pin!(sleep_until(Instant::now()));
         let outcome = self.run_agent(input, timer.as_mut()).await;
+        // Boxed, so that a run does not carry this future's size for as long as it streams.
+        Box::pin(self.finish(outcome, receipt)).await;
+        // A client that has seen the response end may start its next run at once.
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| drop(guards))) {
+            tracing::error!(error = %panicked(&*panic), "a guard failed while it was being dropped");
+        }
+        self.session.close();
+        poll_fn(|cx| self.session.poll_sent(timer.as_mut(), cx)).await;
+    }
 
+    /// Sends the last events, saves the run and calls the finish hook.
+    async fn finish(&mut self, outcome: RunOutcome, receipt: Option<Receipt>) {
         // A client that has seen the run end must find it saved.
         self.session.hold_back(self.journal.is_some());
         let mut ended = self.session.end(outcome);
@@ -102,25 +113,23 @@ impl Driver {
         if let Some(journal) = self.journal.take() {
             journal.close().await;
         }
-        // A client that has seen the response end may start its next run at once.
-        if let Err(panic) = catch_unwind(AssertUnwindSafe(|| drop(guards))) {
-            tracing::error!(error = %panicked(&*panic), "a guard failed while it was being dropped");
-        }
-        self.session.close();
-        poll_fn(|cx| self.session.poll_sent(timer.as_mut(), cx)).await;
     }
 
     /// Polls the agent until it returns or the run is stopped.
-    async fn run_agent(&self, input: RunInput, mut timer: Pin<&mut Sleep>) -> RunOutcome {
+    async fn run_agent(&self, input: Box<RunInput>, mut timer: Pin<&mut Sleep>) -> RunOutcome {
+        if let Some(stopped) = self.session.stop_outcome() {
+            return stopped;
+        }
         let run = Run::new(self.session.clone(), self.request.clone());
-        let mut work =
-            Box::pin(AssertUnwindSafe(async { (self.agent)(input, run).await }).catch_unwind());
+        let mut work = match catch_unwind(AssertUnwindSafe(|| (self.agent)(*input, run))) {
+            Ok(work) => AssertUnwindSafe(work).catch_unwind(),
+            Err(panic) => return RunOutcome::Failed(panicked(&*panic)),
+        };
         let outcome = poll_fn(|cx| {
             if let Poll::Ready(stopped) = self.session.poll_stop(timer.as_mut(), cx) {
                 return Poll::Ready(stopped);
             }
-            let result =
-                ready!(work.as_mut().poll(cx)).unwrap_or_else(|panic| Err(panicked(&*panic)));
+            let result = ready!(work.poll_unpin(cx)).unwrap_or_else(|panic| Err(panicked(&*panic)));
             // After a stop the agent's writes fail, and that error must not take the stop's place.
             Poll::Ready(match (self.session.stop_outcome(), result) {
                 (Some(stopped), _) => stopped,

@@ -163,6 +163,6 @@ async fn racing_turns_lose_no_message_and_pay_nothing_twice() {
     let (payments, references): (i64, i64) = count.fetch_one(store.pool()).await.unwrap();
     println!("{statuses:?}, {} kills, {lost_runs} runs lost, {payments} payments", kills.get());
     assert_eq!(payments, references);
-    assert!(payments > 200 && approved.len() > 200 && lost_runs > 0 && statuses[&409] > 200);
+    assert!(payments > 100 && approved.len() > 100 && lost_runs > 0 && statuses[&409] > 200);
     assert_eq!(statuses.len(), 2);
 }

@@ -23,11 +23,12 @@ if not is_known and call ~= 'create' then
   return false
 end
 -- The lease has the newest entry's id, since reading that entry would copy all of its events.
-local newest = is_known and string.match(redis.call('GET', lease) or '', '%d+-0')
-if not newest then
-  newest = is_known and redis.call('XREVRANGE', events, '+', '-', 'COUNT', 1)[1][1] or '0-1'
+local newest = '0-1'
+if is_known then
+  newest = string.match(redis.call('GET', lease) or '', '%d+%-0')
+    or redis.call('XREVRANGE', events, '+', '-', 'COUNT', 1)[1][1]
 end
-local last, sequence = string.match(newest, '(%d+)-(%d+)')
+local last, sequence = string.match(newest, '(%d+)%-(%d+)')
 local is_closed = sequence == '2'
 ---@type string[][]
 local page = {}

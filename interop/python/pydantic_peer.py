@@ -1,0 +1,22 @@
+"""Pydantic AI's AG-UI server on the Chat Completions server in the argument. It prints its URL first."""
+
+import sys
+
+from pydantic_ai import Agent
+from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.providers.openai import OpenAIProvider
+from pydantic_ai.ui.ag_ui import AGUIAdapter
+from serving import serve
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+agent = Agent(OpenAIChatModel("m", provider=OpenAIProvider(base_url=sys.argv[1], api_key="key")))
+
+
+async def endpoint(request: Request) -> Response:
+    return await AGUIAdapter.dispatch_request(request, agent=agent)
+
+
+serve(Starlette(routes=[Route("/", endpoint, methods=["POST"])]))
