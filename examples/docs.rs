@@ -14,6 +14,7 @@ pages! {
     server = "docs/server.md",
     assistant = "docs/assistant.md",
     threads = "docs/threads.md",
+    front_ends = "docs/front-ends.md",
     client = "docs/client.md",
     adapters = "docs/adapters.md",
     frameworks = "docs/frameworks.md",

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use agui_core::capabilities::{Capabilities, HumanInTheLoop, State, Tools};
 use agui_schema::Registry;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -144,6 +145,26 @@ impl Agent {
     pub fn trust_client_instructions(mut self) -> Self {
         self.trusts_client_instructions = true;
         self
+    }
+
+    /// What its endpoint [declares](agui_server::Endpoint::capabilities).
+    pub fn capabilities(&self) -> Capabilities {
+        let tools = Tools::new().supported(true).parallel_calls(true).client_provided(true);
+        let has_approvals = self.tools.iter().any(|tool| tool.needs_approval);
+        let approvals = HumanInTheLoop::new().approvals(has_approvals).interrupts(has_approvals);
+        Capabilities::new()
+            .tools(tools.items(self.definitions()))
+            .state(State::new().snapshots(true).deltas(true))
+            .human_in_the_loop(approvals.supported(true).approve_with_edits(false))
+    }
+
+    /// Its tools and its components, as the model is told of them.
+    pub(crate) fn definitions(&self) -> Vec<agui_core::input::Tool> {
+        self.tools
+            .iter()
+            .map(|tool| tool.definition.clone())
+            .chain(self.components.tools())
+            .collect()
     }
 
     pub(crate) fn find_tool(&self, name: &str) -> Option<&Tool> {

@@ -34,12 +34,13 @@ enum Plan {
 impl Agent {
     /// The agent as a service. Add [`threads`](Endpoint::threads) to save its conversations.
     pub fn endpoint(self) -> Endpoint {
+        let capabilities = self.capabilities();
         let (approvals, agent) = (self.approvals.clone(), Arc::new(self));
         let run = move |input, run| {
             let agent = agent.clone();
             async move { agent.run(input, run).await }
         };
-        Endpoint::new(run).on_start(move |run: Admission| {
+        Endpoint::new(run).capabilities(capabilities).on_start(move |run: Admission| {
             let checked = match &run.input.resume {
                 Some(answers) if !run.has_thread() => {
                     approvals.check(&run.input.thread_id, answers)
@@ -80,8 +81,7 @@ impl Turn<'_> {
         let Self { agent, input, .. } = self;
         // A client must not redefine a tool that the server runs.
         input.tools.retain(|tool| !agent.owns(&tool.name));
-        let own = agent.tools.iter().map(|tool| tool.definition.clone());
-        input.tools.splice(..0, own.chain(agent.components.tools()));
+        input.tools.splice(..0, agent.definitions());
     }
 
     fn choose_instructions(&mut self) {

@@ -33,6 +33,28 @@ pub trait Dialect: Debug + Send + Sync {
 
     /// A translator for one stream.
     fn translator(&self) -> Box<dyn Translator>;
+
+    /// A translator for the run that answers `input`, if what its client has already matters.
+    fn translator_for(&self, _input: &RunInput) -> Box<dyn Translator> {
+        self.translator()
+    }
+
+    /// What its clients expect of a response over HTTP, beyond SSE.
+    fn conventions(&self) -> Conventions {
+        Conventions::default()
+    }
+}
+
+/// What a dialect's clients expect of a response over HTTP.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Conventions {
+    /// Headers of a stream, with names in lower case.
+    pub headers: &'static [(&'static str, &'static str)],
+    /// The data of a frame that follows a run's last event.
+    pub last_frame: Option<&'static str>,
+    /// Its clients show a refusal's body as it is, so that is plain text and not JSON.
+    pub refuses_in_text: bool,
 }
 
 /// Turns the events of one valid stream into the payloads of a [`Dialect`].
@@ -101,5 +123,46 @@ impl Translator for compact::Writer {
         for payload in self.drain() {
             emit(&payload);
         }
+    }
+}
+
+/// What the Vercel AI SDK's `useChat` posts and reads: the UI message stream. The chat's id is the
+/// thread's. `docs/front-ends.md` says what each event becomes.
+#[cfg(feature = "ai-sdk")]
+#[derive(Clone, Copy, Debug)]
+pub struct AiSdk;
+
+#[cfg(feature = "ai-sdk")]
+impl Dialect for AiSdk {
+    fn read_request(
+        &self,
+        json: &str,
+        limits: &Limits,
+        new_id: fn() -> String,
+    ) -> Result<(RunInput, Vec<Violation>), Violation> {
+        crate::ai_sdk::read(json, limits, new_id)
+    }
+
+    fn translator(&self) -> Box<dyn Translator> {
+        Box::new(crate::ai_sdk::Writer::default())
+    }
+
+    fn translator_for(&self, input: &RunInput) -> Box<dyn Translator> {
+        Box::new(crate::ai_sdk::Writer::answering(input))
+    }
+
+    fn conventions(&self) -> Conventions {
+        Conventions {
+            headers: &[("x-vercel-ai-ui-message-stream", "v1")],
+            last_frame: Some("[DONE]"),
+            refuses_in_text: true,
+        }
+    }
+}
+
+#[cfg(feature = "ai-sdk")]
+impl Translator for crate::ai_sdk::Writer {
+    fn translate(&mut self, event: &Event, emit: &mut dyn FnMut(&dyn ToJson)) {
+        self.write(event, emit);
     }
 }

@@ -48,6 +48,9 @@ mod write;
 
 pub mod compact;
 
+#[cfg(feature = "ai-sdk")]
+mod ai_sdk;
+
 mod read;
 
 pub mod dialect;

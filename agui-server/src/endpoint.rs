@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use agui_core::capabilities::Capabilities;
 use agui_core::dialect::{AgUi, Compact, Dialect};
 use agui_core::{Limits, RunInput};
 use futures_util::future::BoxFuture;
@@ -25,7 +26,7 @@ use crate::threads::{self, Threads};
 use crate::transport::resume::{self, Resumable};
 #[cfg(feature = "websocket")]
 use crate::transport::websocket::{self, Sockets};
-use crate::transport::{Binding, Host, Response, ResponseBody, admit_post};
+use crate::transport::{Binding, Host, Response, ResponseBody, admit_post, refuse};
 
 /// Answers each POST with a run of an agent. It is a tower service, and any other stack can call
 /// [`respond`](Self::respond).
@@ -50,6 +51,7 @@ pub struct Endpoint {
     host: Arc<Host>,
     speaks_ag_ui: bool,
     offers_protobuf: bool,
+    pub(crate) capabilities: Arc<Capabilities>,
     #[cfg(feature = "resume")]
     resumable: Option<Resumable>,
     #[cfg(feature = "threads")]
@@ -85,6 +87,7 @@ impl Endpoint {
             host: Arc::new(host),
             speaks_ag_ui: true,
             offers_protobuf: false,
+            capabilities: Arc::new(Capabilities::new()),
             #[cfg(feature = "resume")]
             resumable: None,
             #[cfg(feature = "threads")]
@@ -171,6 +174,12 @@ impl Endpoint {
     {
         self.host_mut().launcher.finish_hook =
             Some(Arc::new(move |finished| Box::pin(hook(finished))));
+        self
+    }
+
+    /// Declares what the agent can do, for a front end that asks, as CopilotKit does.
+    pub fn capabilities(mut self, capabilities: Capabilities) -> Self {
+        self.capabilities = Arc::new(capabilities);
         self
     }
 
@@ -279,18 +288,20 @@ impl Endpoint {
     where
         B: Body<Error: Into<BoxError>>,
     {
-        #[cfg(feature = "axum")]
-        crate::transport::stall::announce(self.host.launcher.settings.stall_timeout);
         let (head, body) = request.into_parts();
-        self.route(detach(head), body).await.unwrap_or_else(Response::from)
+        let in_text = self.host.dialect.conventions().refuses_in_text;
+        self.answer(head, body).await.unwrap_or_else(|refusal| refuse(&refusal, in_text))
     }
 
     /// Chooses the transport.
-    async fn route(
+    pub(crate) async fn answer(
         &self,
         head: Parts,
         body: impl Body<Error: Into<BoxError>>,
     ) -> Result<Response, Refusal> {
+        #[cfg(feature = "axum")]
+        crate::transport::stall::announce(self.host.launcher.settings.stall_timeout);
+        let head = detach(head);
         #[cfg(feature = "websocket")]
         if let Some(other_origins) = &self.websocket_origins
             && websocket::is_requested(&head)
@@ -343,7 +354,7 @@ impl Threads {
 
 #[cfg(feature = "threads")]
 impl Endpoint {
-    fn source(&self) -> threads::Source {
+    pub(crate) fn source(&self) -> threads::Source {
         // Threads are read as AG-UI, whatever this endpoint speaks.
         let host = Host { dialect: Arc::new(AgUi), ..Host::clone(&self.host) };
         threads::Source { host: Arc::new(host), resumable: self.resumable.clone() }

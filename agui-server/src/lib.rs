@@ -42,6 +42,9 @@ pub mod threads;
 
 mod endpoint;
 
+#[cfg(feature = "copilotkit")]
+mod copilotkit;
+
 #[cfg(feature = "axum")]
 mod axum;
 
@@ -62,6 +65,8 @@ pub use self::agent::{Activity, Admission, Finished, Run, Step, Subagent, Text, 
 pub use self::agent::{Relay, relay};
 #[cfg(feature = "axum")]
 pub use self::axum::{Listener, endpoint, listen};
+#[cfg(feature = "copilotkit")]
+pub use self::copilotkit::CopilotKit;
 pub use self::endpoint::Endpoint;
 pub use self::error::AgentError;
 pub use self::refusal::Refusal;

@@ -84,7 +84,7 @@ async fn first_token(file: &Path) {
                 }
             }
             let key = ThreadKey { owner: "owner".into(), id: both[1].id().to_string() };
-            let records = store.load(&key).await.unwrap().unwrap().records;
+            let records = store.load(&key, 0).await.unwrap().unwrap().records;
             written = records.iter().rev().take(2).map(String::len).sum();
         }
         let [without, with] = times.map(|mut times| {

@@ -39,7 +39,8 @@ async fn main() -> Result<(), BoxError> {
     let endpoint = agent
         .endpoint()
         .threads(&threads)
-        .resumable(Resumable::in_memory())
+        // Longer than a tool may take, so that closing the tab does not cut off an approved one.
+        .resumable(Resumable::in_memory().grace(std::time::Duration::from_secs(600)))
         .runs(&runs)
         .on_finish(report);
     let app = page::routes()

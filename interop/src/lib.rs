@@ -7,7 +7,8 @@ mod redis_server;
 use std::process::Stdio;
 
 use axum::Router;
-use tokio::io::{AsyncBufReadExt, BufReader};
+use serde_json::Value;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
 
 pub use self::balancer::Balancer;
@@ -52,4 +53,19 @@ pub fn chat(database: impl AsRef<std::ffi::OsStr>) -> Command {
     command.env("CHAT_PORT", "0").env("CHAT_DB", database);
     command.env_remove("CHAT_BASE_URL").env_remove("CHAT_PROVIDER");
     command
+}
+
+/// Runs a script with `input` on standard input, and returns its JSON lines.
+pub async fn node(arguments: &[&str], input: &str) -> Vec<Value> {
+    let mut child = Command::new("node")
+        .args(arguments)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut stdin = child.stdin.take().unwrap();
+    let write = async move { stdin.write_all(input.as_bytes()).await.unwrap() };
+    let output = tokio::join!(write, child.wait_with_output()).1.unwrap();
+    assert!(output.status.success());
+    serde_json::Deserializer::from_slice(&output.stdout).into_iter().map(Result::unwrap).collect()
 }

@@ -3,6 +3,8 @@
 mod chat;
 mod conformance;
 mod differential;
+mod frameworks;
+mod front_ends;
 mod gateway;
 mod limits;
 mod llama_cpp;
@@ -15,12 +17,10 @@ mod transport_limits;
 mod transports;
 
 use std::ffi::OsStr;
-use std::process::Stdio;
 use std::time::Duration;
 
-use agui_interop::{built, serve, spawn_server};
+use agui_interop::{built, node, serve, spawn_server};
 use serde_json::Value;
-use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 use tokio::time::timeout;
 
@@ -51,20 +51,6 @@ async fn with_cap(name: &str, test: impl Future<Output = ()>) {
 
 fn is_rerun() -> bool {
     std::env::var_os("IS_RERUN").is_some()
-}
-
-/// Runs a script with `input` on standard input, and returns its JSON lines.
-async fn node(arguments: &[&str], input: &str) -> Vec<Value> {
-    let mut child = Command::new("node")
-        .args(arguments)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap();
-    child.stdin.take().unwrap().write_all(input.as_bytes()).await.unwrap();
-    let output = child.wait_with_output().await.unwrap();
-    assert!(output.status.success());
-    serde_json::Deserializer::from_slice(&output.stdout).into_iter().map(Result::unwrap).collect()
 }
 
 /// What `@ag-ui/client` makes of each URL.

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use agui_core::{Ending, Message};
 use agui_schema::{Level, PartialJson, Registry, protocol};
 use agui_server::{Endpoint, Resumable};
 use agui_testkit::strategy;
@@ -176,4 +177,66 @@ async fn the_database_of_the_first_chat_example_opens_whole() {
     let approved = thread.resume([agui_core::input::Resume::approval(asked, true)]).await.unwrap();
     assert!(approved.finish().await.ending.is_success());
     assert_eq!(thread.conversation().messages().last().unwrap().text(), "Sent.");
+}
+
+/// The text of the agent's answer, and each call's id, name, arguments and result.
+fn gist_of(conversation: &agui_core::Conversation) -> (String, Vec<Value>) {
+    let messages = conversation.messages();
+    let answer = messages.rsplit(|message| matches!(message, Message::User(_))).next().unwrap();
+    let texts = answer.iter().filter(|message| matches!(message, Message::Assistant(_)));
+    let calls = answer.iter().flat_map(Message::tool_calls).map(|call| {
+        let is_result = |message: &&Message| matches!(message, Message::Tool(result) if result.tool_call_id == call.id);
+        let result = answer.iter().find(is_result).map(Message::text);
+        let result = result.map(|text| match serde_json::from_str(&text) {
+            Ok(structure @ (Value::Object(_) | Value::Array(_))) => structure,
+            _ => text.into(),
+        });
+        json!([call.id, call.function.name, call.function.parse_arguments::<Value>().unwrap(), result])
+    });
+    (texts.map(Message::text).collect(), calls.collect())
+}
+
+#[tokio::test]
+async fn the_ai_sdk_builds_the_same_text_and_calls_from_each_recording() {
+    let (mut files, mut converted) = (Vec::new(), String::new());
+    for framework in std::fs::read_dir(folder().join("recordings/ag-ui")).unwrap().flatten() {
+        let entries = std::fs::read_dir(framework.path()).into_iter().flatten().flatten();
+        for file in entries
+            .map(|entry| entry.path())
+            .filter(|file| file.extension() == Some("sse".as_ref()))
+        {
+            let output =
+                agui_interop::built("agui").args(["convert", "--to", "ai-sdk"]).arg(&file).output();
+            converted +=
+                &format!("{}\n", json!(String::from_utf8(output.await.unwrap().stdout).unwrap()));
+            files.push(file);
+        }
+    }
+    let read = agui_interop::node(&["front-ends/read-ui-stream.mjs"], &converted).await;
+    assert!(files.len() > 30 && read.len() == files.len());
+    for (file, read) in files.iter().zip(read) {
+        let mut run = agui_sse::RunDecoder::new();
+        run.push(&std::fs::read(file).unwrap());
+        let ours = run.finish();
+        let parts = read["parts"].as_array().unwrap();
+        let texts = parts.iter().filter(|part| part["type"] == "text");
+        let calls = parts.iter().filter_map(|part| {
+            let name = part["type"].as_str()?.strip_prefix("tool-")?;
+            Some(json!([
+                part["toolCallId"],
+                name,
+                part["input"],
+                part.get("output").or(part.get("errorText"))
+            ]))
+        });
+        let theirs = (texts.filter_map(|part| part["text"].as_str()).collect(), calls.collect());
+        assert_eq!(theirs, gist_of(&ours.conversation), "{file:?}");
+        let has_failed =
+            matches!(ours.ending, Ending::Failed(_) | Ending::Rejected(_) | Ending::Truncated);
+        assert_eq!(
+            read["errors"].as_array().unwrap().len(),
+            usize::from(has_failed),
+            "{file:?}: {read}"
+        );
+    }
 }

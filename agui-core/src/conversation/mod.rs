@@ -412,7 +412,7 @@ impl Conversation {
 }
 
 #[inline]
-fn merge(target: &mut Option<Metadata>, update: Option<&Metadata>) {
+pub(crate) fn merge(target: &mut Option<Metadata>, update: Option<&Metadata>) {
     match (target, update) {
         (_, None) => {}
         (Some(known), Some(update)) => known.merge(update),

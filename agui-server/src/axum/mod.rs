@@ -27,6 +27,15 @@ where
     any_service(Endpoint::new(agent))
 }
 
+#[cfg(feature = "copilotkit")]
+impl crate::copilotkit::CopilotKit {
+    /// Its routes, for `Router::nest`. The page's `runtimeUrl` is the path that you nest them at.
+    pub fn routes<S: Clone + Send + Sync + 'static>(self) -> axum::Router<S> {
+        let answer = async move |request: axum::extract::Request| self.respond(request).await;
+        axum::Router::new().route("/{*rest}", axum::routing::any(answer))
+    }
+}
+
 #[cfg(feature = "threads")]
 impl crate::threads::Threads {
     /// The routes that list, read, follow, stop and delete threads, for `Router::nest`. Runs that are

@@ -62,7 +62,10 @@ pub(super) async fn begin(
 ) -> Result<Admission, Refusal> {
     let input = &admission.input;
     let (saver, messages, state, answered) = loop {
-        let loaded = wait_until_free(keeper, &key).await?.unwrap_or_else(|| Loaded::empty(&key.id));
+        let loaded = match keeper.take_recent(&key).await.map_err(store_failed)? {
+            Some(loaded) => loaded,
+            None => wait_until_free(keeper, &key).await?.unwrap_or_else(|| Loaded::empty(&key.id)),
+        };
         if loaded.lease.is_some() {
             return Err(conflict("THREAD_BUSY", "another run is under way on this thread"));
         }
@@ -74,11 +77,10 @@ pub(super) async fn begin(
         }
         let run =
             SavedRun::new(&input.run_id).answers(answered.iter().map(|(_, answer)| answer.clone()));
-        let mut writer =
-            Writer::new(keeper, &key, admission.key().to_string(), loaded.record_count);
+        let mut writer = Writer::new(keeper, &key, admission.key().to_string(), &loaded);
         writer.token = terms.is_followable.then(|| admission.token.simple().to_string());
         let (mut saver, size) = Saver::new(writer, loaded.thread, run, conversation);
-        if loaded.size + size > terms.max_size {
+        if size > terms.max_size {
             let message = "the thread is too long; please start a new one";
             return Err(
                 Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message).code("THREAD_TOO_LONG")

@@ -7,8 +7,9 @@ use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use tokio::time::{sleep, timeout};
 
+use super::recent::{Recent, Remembered};
 use super::record::{Extent, Loaded};
-use super::store::{StoreError, ThreadKey, ThreadStore};
+use super::store::{StoreError, Stored, ThreadKey, ThreadStore};
 use crate::refusal::Refusal;
 use crate::session::Session;
 
@@ -20,6 +21,7 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) struct Keeper {
     pub store: Box<dyn ThreadStore>,
+    pub recent: Mutex<Recent>,
     held: Mutex<Held>,
 }
 
@@ -32,7 +34,7 @@ struct Held {
 
 impl Keeper {
     pub fn new(store: impl ThreadStore) -> Self {
-        Self { store: Box::new(store), held: Mutex::default() }
+        Self { store: Box::new(store), recent: Mutex::default(), held: Mutex::default() }
     }
 
     pub async fn load(
@@ -40,8 +42,19 @@ impl Keeper {
         key: &ThreadKey,
         extent: Extent,
     ) -> Result<Option<Loaded>, StoreError> {
-        let stored = in_time(self.store.load(key)).await?;
-        stored.map(|stored| Loaded::read(&key.id, stored, extent)).transpose()
+        let stored = in_time(self.store.load(key, 0)).await?;
+        let is_alive = |holder: &str| self.held.lock().runs.contains_key(holder);
+        stored.map(|stored| Loaded::read(&key.id, stored, extent, is_alive)).transpose()
+    }
+
+    /// The thread as this process left it, if it is free and nobody has written it since. Its list
+    /// of open `interrupts` is not kept up.
+    pub async fn take_recent(&self, key: &ThreadKey) -> Result<Option<Loaded>, StoreError> {
+        let Some(Remembered { loaded, last_record }) = self.recent.lock().take(key) else {
+            return Ok(None);
+        };
+        let stored = in_time(self.store.load(key, loaded.record_count - 1)).await?;
+        Ok((stored == Some(Stored { records: vec![last_record], lease: None })).then_some(loaded))
     }
 
     /// Renews the holder's lease until it is [forgotten](Self::forget).
@@ -70,15 +83,16 @@ impl Keeper {
         self.held.lock().runs.get(holder)?.1.upgrade()
     }
 
-    /// Stops the thread's run at once, if that is in this process.
-    pub fn cancel_here(&self, key: &ThreadKey) {
+    /// Stops the thread's run at once if that is in this process, and returns whether it is.
+    pub fn cancel_here(&self, key: &ThreadKey) -> bool {
         let held = self.held.lock();
         let own = held.runs.values().filter(|(other, _)| other == key);
         let sessions = Vec::from_iter(own.filter_map(|(_, session)| session.upgrade()));
         drop(held);
-        for session in sessions {
+        for session in &sessions {
             session.cancel();
         }
+        !sessions.is_empty()
     }
 
     /// One write renews them all, however many runs there are.

@@ -5,6 +5,7 @@
 mod begin;
 mod events;
 mod keeper;
+mod recent;
 mod reconcile;
 mod record;
 mod routes;
@@ -25,8 +26,9 @@ pub use self::begin::OpenThread;
 pub(crate) use self::begin::Terms;
 pub(crate) use self::events::Source;
 use self::keeper::Keeper;
-use self::record::{Extent, Record};
-use self::routes::{Owned, is_storable};
+use self::record::{Extent, Loaded, Record};
+pub(crate) use self::routes::Owned;
+use self::routes::is_storable;
 pub use self::store::*;
 use self::writer::{WriteError, Writer};
 use crate::agent::Admission;
@@ -84,8 +86,11 @@ impl Threads {
         }
         let key = ThreadKey { owner: owner.into(), id: thread.thread_id.into() };
         let SavedThread { runs, messages, head, state, .. } = thread;
-        let mut writer = Writer::new(&self.keeper, &key, "import".into(), 0);
-        writer.push(&Record { first_run: 0, runs, messages, head, state }, false);
+        let mut writer = Writer::new(&self.keeper, &key, "import".into(), &Loaded::empty(&key.id));
+        writer.push(
+            &Record { by: writer.holder.clone(), first_run: 0, runs, messages, head, state },
+            false,
+        );
         match writer.flush(Duration::ZERO).await {
             Ok(()) => Ok(true),
             Err(WriteError::Conflict) => Ok(false),
@@ -109,7 +114,7 @@ impl Threads {
         self.owned(head)?.answer(head, source).await
     }
 
-    fn owned(&self, request: &Parts) -> Result<Owned<'_>, Refusal> {
+    pub(crate) fn owned(&self, request: &Parts) -> Result<Owned<'_>, Refusal> {
         // An empty name is what a missing header often becomes, and all such requests would share it.
         let owner =
             (self.owner_of)(request).filter(|owner| !owner.is_empty() && is_storable(owner));

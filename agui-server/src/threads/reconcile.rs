@@ -6,6 +6,7 @@
 
 use std::time::SystemTime;
 
+use agui_core::content::{Content, Part};
 use agui_core::input::{Resume, ResumeStatus};
 use agui_core::outcome::Interrupt;
 use agui_core::saved::{SavedMessage, SavedRun, SavedThread};
@@ -27,7 +28,9 @@ pub(super) fn reconcile(thread: &SavedThread, input: &RunInput) -> Result<Start,
     check_head(thread, input)?;
     let tree = Tree::of(thread);
     let Meeting { known, has_seen_answer, words } = tree.meet(&input.messages);
-    let unanswered = thread.unanswered_interrupts();
+    let mut unanswered = thread.unanswered_interrupts();
+    // An edit or a second try withdraws what was asked, or a stale tab could still approve it.
+    unanswered.retain(|(run, _)| run.head == thread.head);
     let (interrupted, answered) = match_answers(&unanswered, input, !words.is_empty())?;
 
     let mut last = match interrupted {
@@ -148,6 +151,19 @@ fn add_results(thread: &SavedThread, history: &[Message], conversation: &mut Con
     pending.len() < count
 }
 
+/// A front end may send text back as one part or as a string, so only attachments must be as they were.
+fn says_the_same(stored: &Message, sent: &Message) -> bool {
+    fn attachments(content: &Content) -> impl Iterator<Item = &Part> {
+        let parts = match content {
+            Content::Parts(parts) => parts.as_slice(),
+            Content::Text(_) => &[],
+        };
+        parts.iter().filter(|part| !matches!(part, Part::Text(_)))
+    }
+    let (Message::User(one), Message::User(other)) = (stored, sent) else { return false };
+    stored.text() == sent.text() && attachments(&one.content).eq(attachments(&other.content))
+}
+
 struct Tree<'a> {
     by_id: HashMap<&'a MessageId, &'a SavedMessage>,
     /// By a message, or `None` for the start: what was last put after it.
@@ -174,37 +190,61 @@ impl<'a> Tree<'a> {
 
     fn meet(&self, history: &[Message]) -> Meeting<'a> {
         let mut meeting = Meeting { known: None, has_seen_answer: false, words: Vec::new() };
-        for message in history.iter().rev() {
+        let mut last_question = None;
+        // Whatever follows an edit belongs to the new branch, even if the old one has it too.
+        let mut is_edited = false;
+        for message in history {
             match message {
                 Message::System(_) | Message::Developer(_) => {}
-                Message::User(said) => match self.find_version(message) {
-                    Ok(stored) => meeting.known = Some(stored),
-                    Err(id) => {
-                        let mut said = said.clone();
-                        said.id = id;
-                        meeting.words.push(said.into());
-                        meeting.has_seen_answer = false;
+                Message::User(said) => {
+                    let fits = |stored: &_| !is_edited && self.follows(stored, last_question);
+                    match self.find_version(message, fits) {
+                        Ok(stored) => {
+                            last_question = Some(stored);
+                            meeting.known = last_question;
+                            meeting.has_seen_answer = false;
+                            meeting.words.clear();
+                        }
+                        Err(id) => {
+                            is_edited |= id != said.id;
+                            let mut said = said.clone();
+                            said.id = id;
+                            meeting.words.push(said.into());
+                        }
                     }
-                },
+                }
                 _ => {
-                    meeting.known = self.by_id.get(message.id()).map(|saved| saved.message.id());
-                    meeting.has_seen_answer = true;
+                    if !is_edited && let Some(saved) = self.by_id.get(message.id()) {
+                        meeting.known = Some(saved.message.id());
+                        meeting.words.clear();
+                    }
+                    meeting.has_seen_answer |= meeting.words.is_empty();
                 }
             }
-            if meeting.known.is_some() {
-                break;
-            }
         }
-        meeting.words.reverse();
+        if meeting.known.is_some_and(|known| !self.follows(known, last_question)) {
+            meeting.known = last_question;
+        }
         meeting
     }
 
-    /// The stored copy of a user's message, or else the id to store it under. Some front ends keep the
-    /// id of a message that is edited, so each later version gets a suffix.
-    fn find_version(&self, message: &Message) -> Result<&'a MessageId, MessageId> {
+    /// Whether the branch that leads to `id` goes through `earlier`.
+    fn follows(&self, id: &MessageId, earlier: Option<&MessageId>) -> bool {
+        let Some(earlier) = earlier else { return true };
+        let branch = std::iter::successors(Some(id), |id| self.by_id.get(id)?.parent.as_ref());
+        branch.take(self.by_id.len()).any(|id| id == earlier)
+    }
+
+    /// The stored copy of a user's message that `fits`, or else the id to store it under. Some front
+    /// ends keep the id of a message that is edited, so each later version gets a suffix.
+    fn find_version(
+        &self,
+        message: &Message,
+        fits: impl Fn(&MessageId) -> bool,
+    ) -> Result<&'a MessageId, MessageId> {
         let (mut id, mut version) = (message.id().clone(), 1);
         while let Some(saved) = self.by_id.get(&id) {
-            if matches!(saved.message, Message::User(_)) && saved.message.text() == message.text() {
+            if says_the_same(&saved.message, message) && fits(&id) {
                 return Ok(saved.message.id());
             }
             version += 1;

@@ -16,6 +16,8 @@ const TITLE_LEN: usize = 60;
 #[derive(Debug, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Record {
+    /// The key of the run that wrote it, so that no two runs ever write the same record.
+    pub by: String,
     /// `runs` replace the thread's runs from this index on.
     pub first_run: usize,
     pub runs: Vec<SavedRun>,
@@ -48,15 +50,24 @@ impl Loaded {
         Self { thread: SavedThread::new(id), lease: None, record_count: 0, size: 0 }
     }
 
-    pub fn read(id: &str, stored: Stored, extent: Extent) -> Result<Self, StoreError> {
-        let Stored { records: texts, lease } = stored;
+    /// `is_alive` tells whether a run is in this process. Such a run is not lost, even if the store
+    /// was out of reach for so long that its lease has run out.
+    pub fn read(
+        id: &str,
+        stored: Stored,
+        extent: Extent,
+        is_alive: impl Fn(&str) -> bool,
+    ) -> Result<Self, StoreError> {
+        let Stored { records: texts, mut lease } = stored;
         let mut records = Vec::with_capacity(texts.len());
         for text in &texts {
             records.push(serde_json::from_str::<Record>(text)?);
         }
-        let newest = records.last().filter(|_| lease.is_some());
-        let under_way = newest.filter(|record| record.runs.iter().any(|run| !run.has_ended()));
-        let under_way = under_way.map(|record| record.first_run);
+        let open = records.last().filter(|record| record.runs.iter().any(|run| !run.has_ended()));
+        if let Some(record) = open.filter(|record| lease.is_none() && is_alive(&record.by)) {
+            lease = Some(Lease { holder: record.by.clone(), token: None, is_stopped: false });
+        }
+        let under_way = open.filter(|_| lease.is_some()).map(|record| record.first_run);
         if extent == Extent::UntilItsStart
             && let Some(start) =
                 records.iter().position(|record| Some(record.first_run) == under_way)

@@ -11,7 +11,7 @@ use super::begin::wait_until_free;
 use super::events::{Source, follow};
 use super::keeper::{Keeper, in_time, store_failed};
 use super::record::Extent;
-use super::store::ThreadKey;
+use super::store::{Summary, ThreadKey};
 use crate::refusal::Refusal;
 use crate::transport::{Binding, Response, ResponseBody, json_response, no_content, set_header};
 
@@ -25,9 +25,15 @@ pub(super) fn is_storable(name: &str) -> bool {
 }
 
 /// One owner's threads.
-pub(super) struct Owned<'a> {
-    pub keeper: &'a Arc<Keeper>,
-    pub owner: String,
+pub(crate) struct Owned<'a> {
+    pub(super) keeper: &'a Arc<Keeper>,
+    pub(super) owner: String,
+}
+
+pub(crate) struct Page {
+    pub threads: Vec<Summary>,
+    /// The cursor of the next page, if there is one.
+    pub next: Option<String>,
 }
 
 impl Owned<'_> {
@@ -60,15 +66,16 @@ impl Owned<'_> {
         Ok(ThreadKey { owner: self.owner.clone(), id: id.into() })
     }
 
-    async fn list(&self, query: &str) -> Result<Response, Refusal> {
-        let invalid = || Refusal::new(StatusCode::BAD_REQUEST, "`limit` or `before` is not valid");
+    /// The page that `query` asks for with `limit` and `cursor`.
+    pub async fn page(&self, query: &str) -> Result<Page, Refusal> {
+        let invalid = || Refusal::new(StatusCode::BAD_REQUEST, "`limit` or `cursor` is not valid");
         let (mut limit, mut cursor) = (PAGE_LEN, None);
         for (name, value) in form_urlencoded::parse(query.as_bytes()) {
             match &*name {
                 "limit" => {
                     limit = value.parse::<usize>().map_err(|_| invalid())?.clamp(1, MAX_PAGE_LEN)
                 }
-                "before" => cursor = Some(value),
+                "cursor" => cursor = Some(value),
                 _ => {}
             }
         }
@@ -83,20 +90,36 @@ impl Owned<'_> {
             None => None,
         };
         let list = in_time(self.keeper.store.list(&self.owner, before, limit + 1));
-        let threads = list.await.map_err(store_failed)?;
-        let page = threads.iter().take(limit).map(|thread| {
+        let mut threads = list.await.map_err(store_failed)?;
+        let has_more = threads.len() > limit;
+        threads.truncate(limit);
+        let next =
+            threads.last().filter(|_| has_more).map(|last| format!("{}.{}", last.updated, last.id));
+        Ok(Page { threads, next })
+    }
+
+    async fn list(&self, query: &str) -> Result<Response, Refusal> {
+        let Page { threads, next } = self.page(query).await?;
+        let listed = threads.iter().map(|thread| {
             json!({ "id": thread.id, "title": thread.title, "updatedAt": thread.updated / 1000 })
         });
-        let mut response = json_response(StatusCode::OK, Value::from_iter(page).to_string());
-        if threads.len() > limit {
-            let last = &threads[limit - 1];
+        let mut response = json_response(StatusCode::OK, Value::from_iter(listed).to_string());
+        if let Some(cursor) = next {
             let query = form_urlencoded::Serializer::new(String::new())
-                .append_pair("limit", &limit.to_string())
-                .append_pair("before", &format!("{}.{}", last.updated, last.id))
+                .append_pair("limit", &threads.len().to_string())
+                .append_pair("cursor", &cursor)
                 .finish();
             set_header(&mut response, "link", format_args!("<?{query}>; rel=\"next\""));
         }
         Ok(response)
+    }
+
+    /// The id of the run that is under way on the thread, if one is.
+    #[cfg(feature = "copilotkit")]
+    pub async fn running(&self, id: &str) -> Result<Option<agui_core::RunId>, Refusal> {
+        let loaded = self.keeper.load(&self.key(id)?, Extent::All).await.map_err(store_failed)?;
+        let loaded = loaded.filter(|loaded| loaded.running().is_some());
+        Ok(loaded.and_then(|mut loaded| loaded.thread.runs.pop()).map(|run| run.run_id))
     }
 
     async fn read(&self, id: &str) -> Result<Response, Refusal> {
@@ -115,10 +138,10 @@ impl Owned<'_> {
     /// It answers once the run has been saved, so that the client's next request finds it so.
     pub async fn stop(&self, id: &str) -> Result<Response, Refusal> {
         let key = self.key(id)?;
-        // In this order, or the mark could land on the thread's next run.
-        let is_known = in_time(self.keeper.store.stop(&key)).await;
-        self.keeper.cancel_here(&key);
-        if !is_known.map_err(store_failed)? {
+        // A run that is here needs no mark in the store, which could land on the thread's next run.
+        if !self.keeper.cancel_here(&key)
+            && !in_time(self.keeper.store.stop(&key)).await.map_err(store_failed)?
+        {
             return Err(not_found());
         }
         wait_until_free(self.keeper, &key).await?;
@@ -129,6 +152,7 @@ impl Owned<'_> {
         let key = self.key(id)?;
         let was_known = in_time(self.keeper.store.delete(&key)).await.map_err(store_failed)?;
         self.keeper.cancel_here(&key);
+        self.keeper.recent.lock().take(&key);
         if was_known { Ok(no_content()) } else { Err(not_found()) }
     }
 }

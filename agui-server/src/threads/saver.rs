@@ -14,7 +14,8 @@ use tokio::time::sleep;
 use tracing::Instrument;
 
 use super::keeper::{Keeper, in_time};
-use super::record::{Extent, Record};
+use super::recent::Remembered;
+use super::record::{Extent, Loaded, Record};
 use super::writer::{WriteError, Writer};
 use crate::agent::Journal;
 use crate::error::BoxError;
@@ -48,7 +49,7 @@ struct Progress {
 }
 
 impl Saver {
-    /// Queues the run's first record, and returns its size too.
+    /// Queues the run's first record. It also returns the size that the thread then has.
     pub fn new(
         writer: Writer,
         thread: SavedThread,
@@ -61,7 +62,8 @@ impl Saver {
         let mut progress = Progress { writer, thread, run, has_question: false, has_lease: true };
         let record = progress.next_record(&transcript, transcript.state_json());
         progress.has_question = !record.messages.is_empty();
-        let size = progress.writer.push(&record, true);
+        progress.writer.push(&record, true);
+        let size = progress.writer.size;
         let progress = Arc::new(Mutex::new(progress));
         let saver = Self {
             progress,
@@ -98,12 +100,23 @@ impl Progress {
 
     fn record_of_run(&self) -> Record {
         Record {
+            by: self.writer.holder.clone(),
             first_run: self.thread.runs.len(),
             runs: vec![self.run.clone()],
             messages: Vec::new(),
             head: self.thread.head.clone(),
             state: None,
         }
+    }
+
+    /// Keeps the thread for its next turn, once the run's last record has been written.
+    fn remember(&mut self) {
+        let Self { writer, thread, run, .. } = self;
+        let mut thread = std::mem::replace(thread, SavedThread::new(""));
+        thread.runs.push(run.clone());
+        let loaded = Loaded { thread, lease: None, record_count: writer.index, size: writer.size };
+        let last_record = std::mem::take(&mut writer.last_written);
+        writer.keeper.recent.lock().put(&writer.key, Remembered { loaded, last_record });
     }
 
     /// For a run that was refused after all, or whose client left while it was being admitted.
@@ -156,7 +169,10 @@ impl Journal for Saver {
             let record = progress.next_record(conversation, conversation.state_json());
             progress.writer.push(&record, stays_open);
             match progress.writer.flush(PATIENCE).await {
-                Ok(()) => progress.has_lease = stays_open,
+                Ok(()) => {
+                    progress.has_lease = stays_open;
+                    progress.remember();
+                }
                 Err(WriteError::Store(error)) => return Err(error),
                 Err(WriteError::Conflict) => {
                     progress.has_lease = false;

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use tokio::time::{Instant, sleep};
 
 use super::keeper::{Keeper, LEASE, in_time};
-use super::record::Record;
+use super::record::{Loaded, Record};
 use super::store::{Append, StoreError, ThreadKey};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
@@ -19,7 +19,10 @@ pub(super) struct Writer {
     pub holder: String,
     pub token: Option<String>,
     /// How many records the thread has.
-    index: u64,
+    pub index: u64,
+    /// The bytes of its records, with those that are queued.
+    pub size: usize,
+    pub last_written: String,
     unsent: VecDeque<Unsent>,
     /// The first of those was sent without an answer, so the store may have it.
     is_in_doubt: bool,
@@ -39,25 +42,27 @@ pub(super) enum WriteError {
 }
 
 impl Writer {
-    pub fn new(keeper: &Arc<Keeper>, key: &ThreadKey, holder: String, index: u64) -> Self {
+    pub fn new(keeper: &Arc<Keeper>, key: &ThreadKey, holder: String, loaded: &Loaded) -> Self {
         let (keeper, key) = (keeper.clone(), key.clone());
         Self {
             keeper,
             key,
             holder,
             token: None,
-            index,
+            index: loaded.record_count,
+            size: loaded.size,
+            last_written: String::new(),
             unsent: VecDeque::new(),
             is_in_doubt: false,
         }
     }
 
-    /// Queues a record, and returns its size. Unless it `keeps_lease`, it must be the last.
-    pub fn push(&mut self, record: &Record, keeps_lease: bool) -> usize {
+    /// Queues a record. Unless it `keeps_lease`, it must be the last.
+    pub fn push(&mut self, record: &Record, keeps_lease: bool) {
         let json = serde_json::to_string(record).expect("a record has only strings as keys");
-        let (size, lease) = (json.len(), if keeps_lease { LEASE } else { Duration::ZERO });
+        let lease = if keeps_lease { LEASE } else { Duration::ZERO };
+        self.size += json.len();
         self.unsent.push_back(Unsent { json, title: record.title(), lease });
-        size
     }
 
     /// Writes what is queued. A store that fails is tried again until `patience` has run out.
@@ -83,8 +88,8 @@ impl Writer {
     /// Finds out, without writing, whether the store has all that was queued.
     pub async fn confirm(&mut self) -> Result<bool, StoreError> {
         if self.is_in_doubt {
-            let stored = in_time(self.keeper.store.load(&self.key)).await?;
-            let found = stored.as_ref().and_then(|stored| stored.records.get(self.index as usize));
+            let stored = in_time(self.keeper.store.load(&self.key, self.index)).await?;
+            let found = stored.as_ref().and_then(|stored| stored.records.first());
             if found.is_some() && found == self.unsent.front().map(|first| &first.json) {
                 self.advance();
             }
@@ -116,7 +121,7 @@ impl Writer {
     }
 
     fn advance(&mut self) {
-        self.unsent.pop_front();
+        self.last_written = self.unsent.pop_front().map(|first| first.json).unwrap_or_default();
         self.index += 1;
         self.is_in_doubt = false;
     }

@@ -1,8 +1,8 @@
 //! How events become bytes: a dialect in a framing, or protobuf. Each writes straight into the
 //! session's one buffer.
 
-use agui_core::dialect::{Dialect, Translator};
-use agui_core::{Event, Limits, Violation};
+use agui_core::dialect::Translator;
+use agui_core::{Event, Violation};
 use http::HeaderValue;
 use http::header::HeaderName;
 
@@ -18,11 +18,11 @@ pub(crate) enum Binding {
 }
 
 impl Binding {
-    pub(super) fn encoder(self, dialect: &dyn Dialect, limits: &Limits) -> Box<dyn Encoder> {
+    pub(super) fn encoder(self, payloads: Payloads) -> Box<dyn Encoder> {
         match self {
-            Self::Sse => SSE.encoder(dialect, limits),
+            Self::Sse => SSE.encoder(payloads),
             #[cfg(feature = "protobuf")]
-            Self::Protobuf => Box::new(Protobuf { max_size: limits.event_size }),
+            Self::Protobuf => Box::new(Protobuf { max_size: payloads.max_size }),
         }
     }
 
@@ -42,19 +42,34 @@ impl Binding {
     }
 }
 
+/// How one run's events become payloads.
+pub(super) struct Payloads {
+    pub translator: Box<dyn Translator>,
+    pub max_size: usize,
+    /// What follows the last one in SSE.
+    pub last_frame: Option<&'static str>,
+}
+
 /// What goes around each JSON payload, which holds no line break.
 #[derive(Clone, Copy)]
 pub(super) struct Framing {
     before: &'static [u8],
     after: &'static [u8],
     heartbeat: &'static [u8],
+    has_last_frame: bool,
 }
 
-const SSE: Framing = Framing { before: b"data: ", after: b"\n\n", heartbeat: agui_sse::HEARTBEAT };
+const SSE: Framing = Framing {
+    before: b"data: ",
+    after: b"\n\n",
+    heartbeat: agui_sse::HEARTBEAT,
+    has_last_frame: true,
+};
 
 /// One payload on each line, for a transport that takes the payloads one by one.
 #[cfg(any(feature = "resume", feature = "websocket"))]
-pub(super) const LINES: Framing = Framing { before: b"", after: b"\n", heartbeat: b"" };
+pub(super) const LINES: Framing =
+    Framing { before: b"", after: b"\n", heartbeat: b"", has_last_frame: false };
 
 /// The payloads in bytes that [`LINES`] has framed.
 #[cfg(any(feature = "resume", feature = "websocket"))]
@@ -69,34 +84,37 @@ pub(super) fn payloads(lines: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 /// The line of an error that no run can send, because there is none or it is lost.
 #[cfg(any(feature = "resume", feature = "websocket"))]
-pub(super) fn error_line(dialect: &dyn Dialect, error: agui_core::event::RunError) -> bytes::Bytes {
+pub(super) fn error_line(
+    dialect: &dyn agui_core::dialect::Dialect,
+    error: agui_core::event::RunError,
+) -> bytes::Bytes {
     let mut line = Vec::new();
     LINES
-        .encoder(dialect, &Limits::default())
+        .encoder(Payloads {
+            translator: dialect.translator(),
+            max_size: usize::MAX,
+            last_frame: None,
+        })
         .encode(&error.into(), &mut line)
         .expect("the message is short");
     line.into()
 }
 
 impl Framing {
-    pub fn encoder(self, dialect: &dyn Dialect, limits: &Limits) -> Box<dyn Encoder> {
-        Box::new(Json {
-            translator: dialect.translator(),
-            framing: self,
-            max_size: limits.event_size,
-        })
+    pub fn encoder(self, mut payloads: Payloads) -> Box<dyn Encoder> {
+        payloads.last_frame.take_if(|_| !self.has_last_frame);
+        Box::new(Json { payloads, framing: self })
     }
 }
 
 struct Json {
-    translator: Box<dyn Translator>,
+    payloads: Payloads,
     framing: Framing,
-    max_size: usize,
 }
 
 impl Encoder for Json {
     fn encode(&mut self, event: &Event, out: &mut Vec<u8>) -> Result<(), Violation> {
-        let Self { translator, framing, max_size } = self;
+        let Self { payloads: Payloads { translator, max_size, last_frame }, framing } = self;
         let mut has_overflowed = false;
         translator.translate(event, &mut |payload| {
             let start = out.len();
@@ -109,6 +127,9 @@ impl Encoder for Json {
                 out.extend_from_slice(framing.after);
             }
         });
+        if let (Some(data), Event::RunFinished(_) | Event::RunError(_)) = (last_frame, event) {
+            out.extend([framing.before, data.as_bytes(), framing.after].concat());
+        }
         if has_overflowed { Err(Violation::too_large(*max_size)) } else { Ok(()) }
     }
 

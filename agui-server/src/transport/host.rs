@@ -2,17 +2,16 @@
 
 use std::sync::Arc;
 
-use agui_core::Limits;
 use agui_core::dialect::Dialect;
+use agui_core::{Limits, RunInput};
 use http::request::Parts;
 
-use super::encoding::Binding;
+use super::encoding::{Binding, Payloads};
 use super::response::{Response, ResponseBody, set_header};
 use crate::agent::{Admission, Launcher};
 use crate::meter::Charge;
 use crate::refusal::Refusal;
-
-pub(super) const KEY_HEADER: &str = "agui-run-key";
+use crate::session::RunKey;
 
 #[derive(Clone)]
 pub(crate) struct Host {
@@ -59,10 +58,25 @@ impl Host {
     /// Starts a run whose events are the response's body, and which stops if that is dropped.
     pub fn stream(&self, admission: Admission, binding: Binding) -> Response {
         let key = admission.key();
-        let encoder = binding.encoder(&*self.dialect, self.limits());
+        let encoder = binding.encoder(self.payloads(&admission.input));
         let output = self.launcher.start(admission, encoder, None);
-        let mut response = binding.response(ResponseBody::of_run(output));
-        set_header(&mut response, KEY_HEADER, key);
+        self.with_run_headers(binding.response(ResponseBody::of_run(output)), key)
+    }
+
+    /// How the events of the run that answers `input` become payloads.
+    pub(super) fn payloads(&self, input: &RunInput) -> Payloads {
+        Payloads {
+            translator: self.dialect.translator_for(input),
+            max_size: self.limits().event_size,
+            last_frame: self.dialect.conventions().last_frame,
+        }
+    }
+
+    pub(super) fn with_run_headers(&self, mut response: Response, key: RunKey) -> Response {
+        set_header(&mut response, "agui-run-key", key);
+        for (name, value) in self.dialect.conventions().headers {
+            set_header(&mut response, name, value);
+        }
         response
     }
 }

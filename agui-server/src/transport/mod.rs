@@ -16,7 +16,9 @@ pub(crate) mod websocket;
 pub(crate) use self::encoding::Binding;
 pub(crate) use self::host::Host;
 pub(crate) use self::request::admit_post;
-pub(crate) use self::response::Response;
+#[cfg(feature = "copilotkit")]
+pub(crate) use self::request::read_post;
 pub use self::response::ResponseBody;
+pub(crate) use self::response::{Response, refuse};
 #[cfg(feature = "threads")]
 pub(crate) use self::response::{json_response, no_content, set_header};

@@ -22,6 +22,16 @@ pub(crate) async fn admit_post(
     head: Parts,
     body: impl Body<Error: Into<BoxError>>,
 ) -> Result<Admission, Refusal> {
+    let (json, charge) = read_post(host, &head, body).await?;
+    host.admit(json, charge, head).await
+}
+
+/// The body of a POST of JSON, and what it counts for.
+pub(crate) async fn read_post(
+    host: &Host,
+    head: &Parts,
+    body: impl Body<Error: Into<BoxError>>,
+) -> Result<(Vec<u8>, Charge), Refusal> {
     if head.method != Method::POST {
         return Err(Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "a run starts with POST"));
     }
@@ -32,7 +42,7 @@ pub(crate) async fn admit_post(
     }
     let mut charge = host.open_charge();
     let json = host.launcher.unless_closed(read_body(host, body, &mut charge)).await?;
-    host.admit(json, charge, head).await
+    Ok((json, charge))
 }
 
 async fn read_body(

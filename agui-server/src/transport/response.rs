@@ -104,15 +104,23 @@ impl fmt::Debug for ResponseBody {
 
 impl From<Refusal> for Response {
     fn from(refusal: Refusal) -> Self {
-        let mut response = json_response(refusal.status, refusal.body.to_string());
-        if refusal.status == StatusCode::METHOD_NOT_ALLOWED {
-            set_header(&mut response, "allow", "POST");
-        }
-        if let Some(seconds) = refusal.retry_after {
-            set_header(&mut response, "retry-after", seconds);
-        }
-        response
+        refuse(&refusal, false)
     }
+}
+
+pub(crate) fn refuse(refusal: &Refusal, in_text: bool) -> Response {
+    let body = if in_text { refusal.message().into() } else { refusal.body.to_string() };
+    let mut response = json_response(refusal.status, body);
+    if in_text {
+        set_header(&mut response, "content-type", "text/plain; charset=utf-8");
+    }
+    if refusal.status == StatusCode::METHOD_NOT_ALLOWED {
+        set_header(&mut response, "allow", "POST");
+    }
+    if let Some(seconds) = refusal.retry_after {
+        set_header(&mut response, "retry-after", seconds);
+    }
+    response
 }
 
 #[cfg(feature = "resume")]

@@ -1,6 +1,10 @@
 //! Tests of the public API, by topic. Most call the service directly, on a paused clock.
 
 mod admission;
+#[cfg(feature = "ai-sdk")]
+mod ai_sdk;
+#[cfg(feature = "copilotkit")]
+mod copilotkit;
 mod endings;
 mod limits;
 mod network;

@@ -3,12 +3,11 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use agui_core::dialect::Translator;
+use agui_core::dialect::{AgUi, AiSdk, Compact, Dialect, Translator};
 use agui_core::event::RunError;
 use agui_core::{Consumer, Ending, ErrorCode, Event, RunInput};
 use anyhow::Result;
 
-use crate::command::arguments::Wire;
 use crate::command::format::{Format, Recording};
 use crate::command::source::{BadInput, Source};
 use crate::command::terminal;
@@ -26,18 +25,33 @@ pub struct Options {
     from: Format,
     /// What the output speaks.
     #[arg(long, value_enum, default_value = "ag-ui")]
-    to: Wire,
+    to: Target,
     /// Write JSON Lines instead of SSE.
     #[arg(long)]
     jsonl: bool,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Target {
+    AgUi,
+    Compact,
+    /// AG-UI in the protobuf binding.
+    Protobuf,
+    /// The UI message stream of the Vercel AI SDK.
+    AiSdk,
+}
+
 pub fn run(options: &Options) -> Result<ExitCode> {
     let mut recording = Recording::new(options.from, &RunInput::new("thread", "run", []));
-    let translator = options.to.dialect().translator();
+    let dialect: &dyn Dialect = match options.to {
+        Target::AgUi | Target::Protobuf => &AgUi,
+        Target::Compact => &Compact,
+        Target::AiSdk => &AiSdk,
+    };
+    let translator = dialect.translator();
     let encoding = match (options.to, options.jsonl) {
-        (Wire::Protobuf, true) => anyhow::bail!("protobuf is not JSON Lines"),
-        (Wire::Protobuf, false) => Encoding::Protobuf,
+        (Target::Protobuf, true) => anyhow::bail!("protobuf is not JSON Lines"),
+        (Target::Protobuf, false) => Encoding::Protobuf,
         (_, true) => Encoding::Json { translator, before: b"", after: b"\n" },
         (_, false) => Encoding::Json { translator, before: b"data: ", after: b"\n\n" },
     };
@@ -53,10 +67,16 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     for warning in &report.warnings {
         eprintln!("agui: warning: {}", terminal::safe(&warning.to_string()));
     }
-    if let Ending::Rejected(_) | Ending::Truncated = report.ending {
+    let is_broken = matches!(report.ending, Ending::Rejected(_) | Ending::Truncated);
+    if is_broken {
         let code = ErrorCode::ModelError;
         output.write(&RunError::new(code.friendly_message()).code(code).into());
-        output.flush()?;
+    }
+    if let Some(data) = dialect.conventions().last_frame.filter(|_| !options.jsonl) {
+        write!(output.bytes, "data: {data}\n\n")?;
+    }
+    output.flush()?;
+    if is_broken {
         return Err(BadInput(report.ending.to_string()).into());
     }
     Ok(ExitCode::SUCCESS)

@@ -62,7 +62,7 @@ impl<'a, S: ThreadStore> Thread<'a, S> {
     }
 
     async fn load(&self) -> Option<Stored> {
-        self.store.load(&self.key).await.expect("`load` failed")
+        self.store.load(&self.key, 0).await.expect("`load` failed")
     }
 
     async fn lease(&self) -> Option<Lease> {
@@ -99,6 +99,11 @@ async fn records_come_back_as_they_were(store: &impl ThreadStore) {
         );
     }
     assert!(thread.load().await.is_some_and(|stored| stored.records == records), "records changed");
+    for from in [11, 13, 99] {
+        let stored = store.load(&thread.key, from as u64).await.expect("`load` failed");
+        let expected = records.get(from..).unwrap_or_default();
+        assert!(stored.is_some_and(|stored| stored.records == expected), "loading from {from}");
+    }
     store.delete(&thread.key).await.expect("`delete` failed");
 }
 

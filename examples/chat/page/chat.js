@@ -66,7 +66,7 @@ export class Chat {
     await stopRun(this.id).catch(() => {});
   }
 
-  /** A run goes on without this page, and is there when it comes back. */
+  /** A run goes on without this page for the server's grace period, and is there when it comes back. */
   leave() {
     this.onChange = () => {};
     this.#leaving.abort();
@@ -111,8 +111,11 @@ export class Chat {
     const stored = [...thread.messages.values()].filter((known) => !this.unsent.has(known));
     const head = stored.at(-1)?.id ?? null;
     if (!message && !answers) {
-      // What tools have done stays, so that none runs twice. Half an answer goes.
-      stored.length = stored.findLastIndex(({ role }) => role === "user" || role === "tool") + 1;
+      // Half an answer goes. Calls stay, even with no result: a tool may have run all the same.
+      const stays = stored.findLastIndex(
+        ({ role, toolCalls }) => role === "user" || role === "tool" || toolCalls?.length,
+      );
+      stored.length = stays + 1;
       thread.replace(stored);
     }
     if (message && !thread.messages.has(message.id)) thread.add(message);

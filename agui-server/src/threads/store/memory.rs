@@ -99,10 +99,13 @@ impl Contents {
 
 #[async_trait]
 impl ThreadStore for MemoryStore {
-    async fn load(&self, key: &ThreadKey) -> Result<Option<Stored>, StoreError> {
+    async fn load(&self, key: &ThreadKey, from: u64) -> Result<Option<Stored>, StoreError> {
         let contents = self.0.lock();
         let Some(thread) = contents.threads.get(key) else { return Ok(None) };
-        Ok(Some(Stored { records: thread.records.clone(), lease: thread.running_lease().cloned() }))
+        Ok(Some(Stored {
+            records: thread.records.get(from as usize..).unwrap_or_default().to_vec(),
+            lease: thread.running_lease().cloned(),
+        }))
     }
 
     async fn append(&self, append: Append<'_>) -> Result<bool, StoreError> {

@@ -85,8 +85,8 @@ pub struct Summary {
 /// Each call must be atomic. Test a store of your own with `agui_testkit::stores::check_thread_store`.
 #[async_trait]
 pub trait ThreadStore: Send + Sync + 'static {
-    /// The thread, if there is one.
-    async fn load(&self, key: &ThreadKey) -> Result<Option<Stored>, StoreError>;
+    /// The thread, if there is one, without the records before the index `from`.
+    async fn load(&self, key: &ThreadKey, from: u64) -> Result<Option<Stored>, StoreError>;
 
     /// Adds the record and sets the lease, if the thread has exactly `index` records and no other
     /// holder has a lease that is still running. Returns whether it did. A new holder is not stopped.

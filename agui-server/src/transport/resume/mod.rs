@@ -33,7 +33,7 @@ pub(crate) use self::terms::run_lost;
 use self::terms::{PATIENCE, RETRY_PAUSE, Terms, retry};
 use self::viewer::{END_ID, Viewer};
 use super::encoding::{Binding, LINES};
-use super::host::{Host, KEY_HEADER};
+use super::host::Host;
 use super::response::{Response, no_content, set_header};
 use crate::agent::Admission;
 use crate::meter::Charge;
@@ -122,8 +122,7 @@ impl Resumable {
         let Recorded { token, session, viewer } = self.record(host, admission).await?;
         let mut response = viewer.respond(binding);
         set_header(&mut response, TOKEN_HEADER, token);
-        set_header(&mut response, KEY_HEADER, session.key);
-        Ok(response)
+        Ok(host.with_run_headers(response, session.key))
     }
 
     pub(super) async fn record(
@@ -137,7 +136,7 @@ impl Resumable {
         host.launcher.unless_closed(async { create.await.map_err(log_failed) }).await?;
 
         // Nothing may fail once the agent runs, or the client would have no token to stop it with.
-        let encoder = LINES.encoder(&*host.dialect, host.limits());
+        let encoder = LINES.encoder(host.payloads(&admission.input));
         let encoder = Box::new(SizeLimit { encoder, room: terms.max_run_size });
         let (slot, (confirm, receipt)) = (admission.slot.clone(), oneshot::channel());
         let output = host.launcher.start(admission, encoder, Some(receipt));

@@ -73,9 +73,9 @@ impl Viewer {
             Binding::Sse => Form::Sse,
             #[cfg(feature = "protobuf")]
             Binding::Protobuf => {
-                let limits = self.host.limits();
-                let decoder = agui_core::Decoder::new().with_limits(*limits);
-                Form::Protobuf(Box::new(decoder), binding.encoder(&*self.host.dialect, limits))
+                let decoder = agui_core::Decoder::new().with_limits(*self.host.limits());
+                let payloads = self.host.payloads(&agui_core::RunInput::new("", "", []));
+                Form::Protobuf(Box::new(decoder), binding.encoder(payloads))
             }
         };
         binding.response(ResponseBody::of_stream(self.spawn(form)))
@@ -152,7 +152,12 @@ impl Viewer {
             }
         };
         match end {
-            End::Whole if matches!(outlet.form, Form::Sse) => outlet.write_id(END_ID),
+            End::Whole if matches!(outlet.form, Form::Sse) => {
+                if let Some(data) = self.host.dialect.conventions().last_frame {
+                    outlet.buffer.extend(format!("data: {data}\n").bytes());
+                }
+                outlet.write_id(END_ID);
+            }
             End::Whole => {}
             End::Lost => {
                 // A run that ended well must not be asked for again, though its events are gone.

@@ -212,7 +212,7 @@ impl Sockets {
             let lines = stream::iter([Ok(token.into())]).chain(recorded.viewer.into_lines());
             return Ok(Running { session: recorded.session, lines: lines.boxed() });
         }
-        let encoder = LINES.encoder(&*self.host.dialect, self.host.limits());
+        let encoder = LINES.encoder(self.host.payloads(&admission.input));
         let output = self.host.launcher.start(admission, encoder, None);
         let session = output.0.clone();
         let lines = stream::poll_fn(move |cx| {

@@ -41,13 +41,13 @@ async fn an_open_interrupt_cannot_be_skipped_or_answered_with_a_result() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_interrupt_on_another_branch_can_still_be_answered() {
+async fn a_new_branch_withdraws_an_interrupt() {
     let server = Replica::new();
     let history = server.run(say(&[], "ask")).await;
     server.run(say(&[], "elsewhere")).await;
     assert_eq!(server.thread().await.interrupts, []);
-    server.run(again(&history).resume([Resume::approval("ask", true)])).await;
-    assert_eq!(server.thread().await.conversation().messages()[0].text(), "ask");
+    let approve = again(&history).resume([Resume::approval("ask", true)]);
+    assert_eq!(server.conflict(approve).await, "NOT_WAITING");
 }
 
 #[tokio::test(start_paused = true)]

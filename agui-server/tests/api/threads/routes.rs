@@ -51,7 +51,7 @@ async fn the_list_comes_in_pages_and_any_id_is_reachable() {
     assert!(listed.iter().rev().map(|thread| &thread["id"]).eq(ids.iter()), "{listed:?}");
     assert_eq!(listed[0]["title"], "About e");
     assert_eq!(json_of(server.get("/threads/a%2Fb").await).await["threadId"], "a/b");
-    assert_eq!(server.get("/threads?before=x").await.status(), 400);
+    assert_eq!(server.get("/threads?cursor=x").await.status(), 400);
     assert_eq!(server.post(&RunInput::new("\0", "r", [])).await.status(), 400);
 }
 

@@ -58,8 +58,8 @@ impl Link {
 
 #[async_trait]
 impl ThreadStore for Link {
-    async fn load(&self, key: &ThreadKey) -> Result<Option<Stored>, StoreError> {
-        self.reach()?.load(key).await
+    async fn load(&self, key: &ThreadKey, from: u64) -> Result<Option<Stored>, StoreError> {
+        self.reach()?.load(key, from).await
     }
 
     async fn append(&self, append: Append<'_>) -> Result<bool, StoreError> {
@@ -114,6 +114,23 @@ async fn a_turn_writes_the_same_on_a_long_thread_as_on_a_short_one() {
         server.call("DELETE", "/threads/t", String::new()).await;
     }
     assert!(sizes[0].len() == 2 && sizes[0] == sizes[1], "{sizes:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_replica_sees_what_another_has_done_since_its_own_last_turn() {
+    let link = Link::default();
+    let [one, two] = [link.other_replica(), link.other_replica()];
+    let history = two.run(say(&one.run(say(&[], "a")).await, "b")).await;
+    assert_eq!(last_text(&one.run(say(&history, "c")).await), "(a (a) b (a (a) b) c)");
+
+    for (server, question) in [(&one, "old"), (&two, "new")] {
+        two.call("DELETE", "/threads/t", String::new()).await;
+        server.run(say(&[Message::user("u", question)], "fail")).await;
+    }
+    assert_eq!(
+        last_text(&one.run(say(&[Message::user("fail", "fail")], "d")).await),
+        "(new fail d)"
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -215,4 +232,18 @@ async fn a_client_without_state_gets_the_stored_one() {
         (&saved.conversation().state()["count"], saved.conversation().messages().len()),
         (&1.into(), 6)
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_replica_knows_its_own_run_when_the_lease_has_run_out() {
+    let link = Link::default();
+    let (server, _finished) = link.replica();
+    let mut body = server.post(&say(&[], "hang")).await.into_body();
+    read_until(&mut body, "half").await;
+    // The store is back between two renewals.
+    let outage = SECOND * 6 + SECOND / 10;
+    link.go_down(outage);
+    sleep(outage).await;
+    assert!(!server.thread().await.runs[0].has_ended());
+    assert_eq!(server.conflict(say(&[], "b")).await, "THREAD_BUSY");
 }

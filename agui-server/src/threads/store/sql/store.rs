@@ -45,18 +45,26 @@ where
     usize: ColumnIndex<D::Row>,
     D::Arguments: IntoArguments<D>,
 {
-    async fn load(&self, key: &ThreadKey) -> Result<Option<Stored>, StoreError> {
+    async fn load(&self, key: &ThreadKey, from: u64) -> Result<Option<Stored>, StoreError> {
         let select = self.timed(
             "SELECT CASE WHEN lease_until > NOW THEN holder END, token, stopped,
                 (SELECT string_agg(json, $3 ORDER BY number) FROM agui_records
-                 WHERE owner = $1 AND thread = $2)
+                 WHERE owner = $1 AND thread = $2 AND number >= $4)
              FROM agui_threads WHERE owner = $1 AND id = $2",
         );
-        let select = query_as(select).bind(&*key.owner).bind(&*key.id).bind(SEPARATOR);
-        let row: Option<(Option<String>, Option<String>, i64, String)> =
+        let select = query_as(select)
+            .bind(&*key.owner)
+            .bind(&*key.id)
+            .bind(SEPARATOR)
+            .bind(from.cast_signed());
+        let row: Option<(Option<String>, Option<String>, i64, Option<String>)> =
             select.fetch_optional(&self.readers).await?;
         Ok(row.map(|(holder, token, stopped, records)| Stored {
-            records: records.split(SEPARATOR).map(String::from).collect(),
+            records: records
+                .iter()
+                .flat_map(|all| all.split(SEPARATOR))
+                .map(String::from)
+                .collect(),
             lease: holder.map(|holder| Lease { holder, token, is_stopped: stopped != 0 }),
         }))
     }

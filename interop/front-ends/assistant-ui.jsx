@@ -1,0 +1,62 @@
+/** A page on assistant-ui, through its AG-UI runtime. The thread's id is the URL's fragment. */
+
+import { HttpAgent } from "@ag-ui/client";
+import {
+  AssistantRuntimeProvider,
+  ComposerPrimitive,
+  MessagePrimitive,
+  ThreadPrimitive,
+  useAssistantTool,
+} from "@assistant-ui/react";
+import { useAgUiRuntime, useAgUiSetState, useAgUiState } from "@assistant-ui/react-ag-ui";
+import { createRoot } from "react-dom/client";
+import { storedHistory } from "./assistant-ui-history.mjs";
+
+const threadId = location.hash.slice(1);
+const agent = new HttpAgent({ url: "/agent", threadId });
+/** @type {(state: any) => void} */
+let setState = () => {};
+const history = storedHistory(`/threads/${threadId}`, (state) => setState(state));
+const onCancel = () => void fetch(`/threads/${threadId}/stop`, { method: "POST" });
+
+/** @param {import("@assistant-ui/react").ToolCallMessagePartProps} props */
+function Call({ approval, respondToApproval }) {
+  if (!approval || approval.approved !== undefined) return null;
+  return <button onClick={() => respondToApproval({ approved: true })}>Approve</button>;
+}
+
+/** @param {{data: {text: string}}} props */
+const Note = ({ data }) => <p className="note">{data.text}</p>;
+const parts = { tools: { Fallback: Call }, data: { by_name: { "agui-activity/note": Note } } };
+const Message = () => <MessagePrimitive.Parts components={parts} />;
+const locate = {
+  toolName: "locate",
+  parameters: /** @type {const} */ ({ type: "object", properties: {} }),
+  execute: async () => "Rome",
+};
+
+function Thread() {
+  useAssistantTool(locate);
+  setState = useAgUiSetState();
+  return (
+    <>
+      <p id="state">{JSON.stringify(useAgUiState())}</p>
+      <ThreadPrimitive.Messages components={{ Message }} />
+      <ComposerPrimitive.Root>
+        <ComposerPrimitive.Input />
+        <ComposerPrimitive.Cancel>Stop</ComposerPrimitive.Cancel>
+      </ComposerPrimitive.Root>
+    </>
+  );
+}
+
+function Page() {
+  const runtime = useAgUiRuntime({ agent, onCancel, adapters: { history } });
+  return (
+    <AssistantRuntimeProvider runtime={runtime}>
+      <Thread />
+    </AssistantRuntimeProvider>
+  );
+}
+
+createRoot(/** @type {HTMLElement} */ (document.getElementById("root"))).render(<Page />);

@@ -1,0 +1,53 @@
+/** A page on CopilotKit, whose runtime is the Rust server. The thread's id is the URL's fragment. */
+
+import {
+  CopilotChat,
+  CopilotKitProvider,
+  useAgent,
+  useFrontendTool,
+  useInterrupt,
+  useThreads,
+} from "@copilotkit/react-core/v2";
+import { createRoot } from "react-dom/client";
+import { z } from "zod";
+
+const note = {
+  activityType: "note",
+  content: z.object({ text: z.string() }),
+  /** @param {{content: {text: string}}} props */
+  render: ({ content }) => <p className="note">{content.text}</p>,
+};
+const activityRenderers = [note];
+
+/**
+ * With the locked packages, the default Markdown renderer never redraws a paragraph that grows.
+ * @param {{content: string}} props
+ */
+const PlainText = ({ content }) => <p>{content}</p>;
+const messageView = { assistantMessage: { markdownRenderer: PlainText } };
+
+function Page() {
+  const { agent } = useAgent();
+  const { threads } = useThreads({ agentId: "default" });
+  useFrontendTool({ name: "locate", parameters: z.object({}), handler: async () => "Rome" });
+  useInterrupt({
+    render: ({ resolve }) => <button onClick={() => resolve({ approved: true })}>Approve</button>,
+  });
+  return (
+    <>
+      <p id="state">{JSON.stringify(agent.state)}</p>
+      <p id="threads">{threads.map(({ name }) => name).join()}</p>
+      <CopilotChat threadId={location.hash.slice(1)} messageView={messageView} />
+    </>
+  );
+}
+
+createRoot(/** @type {HTMLElement} */ (document.getElementById("root"))).render(
+  <CopilotKitProvider
+    runtimeUrl="/copilotkit"
+    renderActivityMessages={activityRenderers}
+    enableInspector={false}
+  >
+    <Page />
+  </CopilotKitProvider>,
+);
