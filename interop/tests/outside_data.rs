@@ -182,8 +182,15 @@ async fn the_database_of_the_first_chat_example_opens_whole() {
 /// The text of the agent's answer, and each call's id, name, arguments and result.
 fn gist_of(conversation: &agui_core::Conversation) -> (String, Vec<Value>) {
     let messages = conversation.messages();
-    let answer = messages.rsplit(|message| matches!(message, Message::User(_))).next().unwrap();
-    let texts = answer.iter().filter(|message| matches!(message, Message::Assistant(_)));
+    // With no input, what was streamed stands before the history that a later snapshot adds.
+    let mut stretches = messages.split(|message| matches!(message, Message::User(_)));
+    let (streamed, added) = (stretches.next().unwrap(), stretches.next_back().unwrap_or_default());
+    let answer = [streamed, added].concat();
+    let text_of = |messages: &[Message]| -> String {
+        let texts = messages.iter().filter(|message| matches!(message, Message::Assistant(_)));
+        texts.map(Message::text).collect()
+    };
+    let text = if text_of(streamed).is_empty() { text_of(added) } else { text_of(streamed) };
     let calls = answer.iter().flat_map(Message::tool_calls).map(|call| {
         let is_result = |message: &&Message| matches!(message, Message::Tool(result) if result.tool_call_id == call.id);
         let result = answer.iter().find(is_result).map(Message::text);
@@ -191,9 +198,12 @@ fn gist_of(conversation: &agui_core::Conversation) -> (String, Vec<Value>) {
             Ok(structure @ (Value::Object(_) | Value::Array(_))) => structure,
             _ => text.into(),
         });
-        json!([call.id, call.function.name, call.function.parse_arguments::<Value>().unwrap(), result])
+        match call.function.parse_arguments::<Value>() {
+            Ok(arguments) => json!([call.id, call.function.name, arguments, result]),
+            Err(_) => json!([call.id, call.function.name, "cut off"]),
+        }
     });
-    (texts.map(Message::text).collect(), calls.collect())
+    (text, calls.collect())
 }
 
 #[tokio::test]
@@ -222,6 +232,9 @@ async fn the_ai_sdk_builds_the_same_text_and_calls_from_each_recording() {
         let texts = parts.iter().filter(|part| part["type"] == "text");
         let calls = parts.iter().filter_map(|part| {
             let name = part["type"].as_str()?.strip_prefix("tool-")?;
+            if part["state"] == "input-streaming" || part["input"].is_string() {
+                return Some(json!([part["toolCallId"], name, "cut off"]));
+            }
             Some(json!([
                 part["toolCallId"],
                 name,
