@@ -120,8 +120,13 @@ impl Turn<'_> {
         let mut plans = Vec::new();
         for call in unanswered(&self.input.messages) {
             if self.agent.find_tool(&call.function.name).is_some_and(|tool| tool.needs_approval) {
-                let doubt = "this call was interrupted, and it is not known whether it took effect";
-                plans.push((call, Plan::Refuse(doubt.into())));
+                let thread = self.run.thread();
+                let fate = if thread.is_none_or(|thread| thread.approved_calls.contains(&call.id)) {
+                    "this call was interrupted, and it is not known whether it took effect"
+                } else {
+                    "nobody approved this call, so it did not run"
+                };
+                plans.push((call, Plan::Refuse(fate.into())));
             }
         }
         self.carry_out(plans).await?;
@@ -129,7 +134,8 @@ impl Turn<'_> {
         let messages = &self.input.messages;
         let since_user = messages.rsplit(|message| matches!(message, Message::User(_))).next();
         let waiting = unanswered(since_user.unwrap_or_default());
-        Ok(is_resumed && waiting.iter().any(|call| self.is_front_ends(&call.function.name)))
+        let is_mid_turn = is_resumed || matches!(messages.last(), Some(Message::Tool(_)));
+        Ok(is_mid_turn && waiting.iter().any(|call| self.is_front_ends(&call.function.name)))
     }
 
     fn take_decisions(&mut self) -> Result<Vec<Decision>, AgentError> {

@@ -12,7 +12,7 @@ use agui_server::Threads;
 use agui_server::threads::MemoryStore;
 use serde_json::json;
 
-use crate::{City, Script, calls, client_of};
+use crate::{City, Script, calls, client_of, run_unchecked};
 
 /// A thread whose model has asked to book Rome and Oslo.
 struct Asked {
@@ -123,5 +123,44 @@ async fn an_approval_that_comes_too_late_runs_nothing() {
             200
         );
         assert!(asked.booked().is_empty() && asked.script.told("tool")[0].contains("did not run"));
+    }
+}
+
+#[tokio::test]
+async fn a_call_that_was_cut_off_is_in_doubt_only_if_it_was_approved() {
+    for (is_approved, fate) in [(true, "not known"), (false, "did not run")] {
+        let first = [("book", r#"{"name":"Rome"}"#), ("wait", r#"{"name":"Rome"}"#)];
+        let script = Script::start([calls(&first[..if is_approved { 1 } else { 2 }])]).await;
+        let started = Arc::new(tokio::sync::Notify::new());
+        let signal = started.clone();
+        let hang = move |_: City| {
+            signal.notify_one();
+            async {
+                std::future::pending::<()>().await;
+                Ok("Never.")
+            }
+        };
+        let agent = Agent::new(script.model())
+            .tool_with_approval("book", "", hang.clone())
+            .tool("wait", "", hang);
+        let threads = Threads::new(MemoryStore::default(), |_| Some("owner"));
+        let endpoint = agent.endpoint().threads(&threads);
+        let client = client_of(endpoint.clone()).await;
+        let mut thread = client.thread();
+        let mut run = thread.send("Hi").await.unwrap();
+        if is_approved {
+            _ = run.finish().await;
+            let answer = Resume::approval(&thread.interrupts()[0].id, true);
+            run = thread.resume([answer]).await.unwrap();
+        } else {
+            while run.next().await.unwrap().unwrap().kind() != "TOOL_CALL_END" {}
+        }
+        started.notified().await;
+        drop(run);
+
+        let mut input = thread.to_input();
+        input.messages.push(Message::user("next", "Well?"));
+        run_unchecked(&endpoint, &input).await;
+        assert!(script.told("tool")[0].contains(fate), "{:?}", script.told("tool"));
     }
 }

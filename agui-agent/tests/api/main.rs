@@ -34,6 +34,15 @@ async fn client_of(endpoint: Endpoint) -> Client {
     Client::new(serve(Router::new().fallback_service(endpoint)).await).unwrap()
 }
 
+/// Runs a history with an unanswered call, which our client refuses to send.
+async fn run_unchecked(endpoint: &Endpoint, input: &agui_core::RunInput) {
+    let request = axum::http::Request::post("/").header("content-type", "application/json");
+    let request = request.body(axum::body::Body::from(json!(input).to_string())).unwrap();
+    let body = axum::body::Body::new(endpoint.respond(request).await.into_body());
+    let bytes = axum::body::to_bytes(body, usize::MAX).await.unwrap();
+    assert!(String::from_utf8_lossy(&bytes).contains("RUN_FINISHED"), "{bytes:?}");
+}
+
 /// Gives its responses in turn, and then says "Bye".
 struct Script {
     url: String,

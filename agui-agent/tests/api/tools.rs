@@ -10,7 +10,7 @@ use agui_server::{AgentError, Run, Threads};
 use serde_json::{Value, json};
 use tokio::sync::{Barrier, mpsc};
 
-use crate::{City, Script, calls, client_of};
+use crate::{City, Script, calls, client_of, run_unchecked};
 
 const ROME: &str = r#"{"name":"Rome"}"#;
 
@@ -167,4 +167,22 @@ async fn a_clients_instructions_reach_the_model_only_if_they_are_trusted() {
         assert!(thread.send("Hi").await.unwrap().finish().await.ending.is_success());
         assert_eq!(script.told("system").len(), usize::from(is_trusted));
     }
+}
+
+#[tokio::test]
+async fn the_model_waits_for_all_the_front_ends_results() {
+    let script = Script::start([calls(&[("locate", "{}"), ("locate", "{}")])]).await;
+    let threads = Threads::new(MemoryStore::default(), |_| Some("owner"));
+    let endpoint = Agent::new(script.model()).endpoint().threads(&threads);
+    let client = client_of(endpoint.clone()).await;
+    let mut thread = client.thread().with_tools([input::Tool::new("locate", "")]);
+    _ = thread.send("Hi").await.unwrap().finish().await;
+    let mut input = thread.to_input();
+    let made = input.messages.last().unwrap().tool_calls().to_vec();
+    for (call, requests) in made.iter().zip([1, 2]) {
+        input.messages.push(Message::tool(format!("result-{requests}"), &call.id, "Rome"));
+        run_unchecked(&endpoint, &input).await;
+        assert_eq!(script.count(), requests);
+    }
+    assert_eq!(script.told("tool"), ["Rome", "Rome"]);
 }

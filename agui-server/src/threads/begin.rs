@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use agui_core::Message;
 use agui_core::outcome::Interrupt;
-use agui_core::saved::SavedRun;
+use agui_core::saved::{SavedRun, SavedThread};
+use agui_core::{Message, ToolCallId};
+use foldhash::HashSet;
 use http::StatusCode;
 use tokio::time::{Instant, sleep};
 
@@ -40,6 +41,8 @@ pub struct OpenThread {
     pub owner: String,
     /// The interrupts that the input's `resume` answers. They were open, and no other run gets them.
     pub answered: Vec<Interrupt>,
+    /// The calls that were approved for earlier runs. One of these with no result may have taken effect.
+    pub approved_calls: Vec<ToolCallId>,
     /// The system and developer messages that the client sent. They are neither stored nor in the
     /// input, since any user can write them.
     pub client_instructions: Vec<Message>,
@@ -61,7 +64,7 @@ pub(super) async fn begin(
     terms: Terms,
 ) -> Result<Admission, Refusal> {
     let input = &admission.input;
-    let (saver, messages, state, answered) = loop {
+    let (saver, messages, state, answered, approved_calls) = loop {
         let loaded = match keeper.take_recent(&key).await.map_err(store_failed)? {
             Some(loaded) => loaded,
             None => wait_until_free(keeper, &key).await?.unwrap_or_else(|| Loaded::empty(&key.id)),
@@ -71,6 +74,7 @@ pub(super) async fn begin(
         }
         let Start { mut conversation, answered } = reconcile(&loaded.thread, input)?;
         let messages = conversation.to_input(&input.thread_id, &input.run_id).messages;
+        let approved_calls = approved_calls(&loaded.thread);
         let unsent_state = loaded.thread.state.clone().filter(|_| input.state.is_none());
         if let Some(state) = &input.state {
             conversation.set_state(state.clone());
@@ -88,7 +92,7 @@ pub(super) async fn begin(
         }
         saver.unsent_state.clone_from(&unsent_state);
         match saver.begin().await {
-            Ok(()) => break (saver, messages, unsent_state, answered),
+            Ok(()) => break (saver, messages, unsent_state, answered, approved_calls),
             Err(WriteError::Conflict) => {}
             Err(WriteError::Store(error)) => return Err(store_failed(error)),
         }
@@ -107,10 +111,20 @@ pub(super) async fn begin(
         answers.push(answer);
     }
     input.resume = (!answers.is_empty()).then_some(answers);
-    let thread = OpenThread { owner: key.owner, answered: interrupts, client_instructions };
+    let thread =
+        OpenThread { owner: key.owner, answered: interrupts, approved_calls, client_instructions };
     admission.request.extensions.insert(thread);
     admission.journal = Some(Box::new(saver));
     Ok(admission)
+}
+
+fn approved_calls(thread: &SavedThread) -> Vec<ToolCallId> {
+    let answers = thread.runs.iter().flat_map(|run| &run.answers);
+    let approved: HashSet<_> =
+        answers.filter(|answer| answer.is_approved()).map(|answer| &answer.interrupt_id).collect();
+    let raised = thread.runs.iter().flat_map(SavedRun::interrupts);
+    let granted = raised.filter(|asked| approved.contains(&asked.id));
+    granted.filter_map(|asked| asked.tool_call_id.clone()).collect()
 }
 
 /// The thread once no run has it, or as it is when waiting for that is of no use.
