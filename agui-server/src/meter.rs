@@ -35,7 +35,7 @@ impl Charge {
     #[must_use]
     pub fn add(&mut self, amount: usize) -> bool {
         let grow = |total: usize| total.checked_add(amount).filter(|&total| total <= self.limit);
-        let has_room = self.meter.0.fetch_update(Relaxed, Relaxed, grow).is_ok();
+        let has_room = self.meter.0.try_update(Relaxed, Relaxed, grow).is_ok();
         if has_room {
             self.amount += amount;
         }

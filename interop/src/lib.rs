@@ -33,7 +33,8 @@ pub async fn spawn_server(command: &mut Command) -> (Child, String) {
 /// A program that `interop/run` has built, by its path in the profile's folder.
 pub fn built(path: &str) -> Command {
     let test = std::env::current_exe().unwrap();
-    Command::new(test.ancestors().nth(2).unwrap().join(path))
+    let profile = test.ancestors().find(|folder| folder.join("examples").is_dir());
+    Command::new(profile.unwrap().join(path))
 }
 
 /// A port that nothing listens on.

@@ -12,7 +12,7 @@ use agui_sse::FrameDecoder;
 use futures_util::{StreamExt, stream};
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use tokio::time::sleep;
 
 use crate::replica::{Outcomes, Replica, numbers};
