@@ -23,6 +23,8 @@
 //! [`Agent::endpoint`] gives an [`Endpoint`](agui_server::Endpoint), which has the settings for
 //! saving threads and resuming runs. For a loop of your own, use [`Model::answer`].
 
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
 // Each module uses only those above it.
 mod model;
 

@@ -196,7 +196,7 @@ impl Turn<'_> {
     fn plan(&self, call: &ToolCall, is_approved: bool) -> Plan {
         let name = &call.function.name;
         if self.agent.is_component(name) {
-            let shown = self.agent.components.render(&call.function.arguments);
+            let shown = self.agent.components.render_call(name, &call.function.arguments);
             return Plan::Answer(match (&shown.component, shown.reasons.first()) {
                 (_, None) => "The user sees it.".into(),
                 (Some(_), Some(reason)) => format!("The user sees it, after a repair: {reason}"),

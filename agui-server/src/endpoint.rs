@@ -317,11 +317,12 @@ impl Endpoint {
         let binding = self.binding(&head);
         #[cfg(feature = "resume")]
         if let Some(resumable) = &self.resumable {
+            // Boxed, or every request's future would have room for these, whatever its endpoint.
             if let Some(token) = resume::token_in(&head) {
-                return resumable.answer(&self.host, token, &head).await;
+                return Box::pin(resumable.answer(&self.host, token, &head)).await;
             }
             let admission = admit_post(&self.host, head, body).await?;
-            return resumable.start(&self.host, admission, binding).await;
+            return Box::pin(resumable.start(&self.host, admission, binding)).await;
         }
         Ok(self.host.stream(admit_post(&self.host, head, body).await?, binding))
     }

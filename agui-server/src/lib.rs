@@ -22,6 +22,8 @@
 //! hooks, and [`Runs`] cancels runs and shuts down. Without the default feature `axum`, call
 //! [`Endpoint::respond`] from any server that has `http` types.
 
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
 // Each module uses only those above it.
 mod error;
 

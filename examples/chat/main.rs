@@ -39,8 +39,7 @@ async fn main() -> Result<(), BoxError> {
     let endpoint = agent
         .endpoint()
         .threads(&threads)
-        // Longer than a tool may take, so that closing the tab does not cut off an approved one.
-        .resumable(Resumable::in_memory().grace(std::time::Duration::from_secs(600)))
+        .resumable(Resumable::in_memory())
         .runs(&runs)
         .on_finish(report);
     let app = page::routes()

@@ -19,13 +19,6 @@ const note = {
 };
 const activityRenderers = [note];
 
-/**
- * With the locked packages, the default Markdown renderer never redraws a paragraph that grows.
- * @param {{content: string}} props
- */
-const PlainText = ({ content }) => <p>{content}</p>;
-const messageView = { assistantMessage: { markdownRenderer: PlainText } };
-
 function Page() {
   const { agent } = useAgent();
   const { threads } = useThreads({ agentId: "default" });
@@ -37,7 +30,7 @@ function Page() {
     <>
       <p id="state">{JSON.stringify(agent.state)}</p>
       <p id="threads">{threads.map(({ name }) => name).join()}</p>
-      <CopilotChat threadId={location.hash.slice(1)} messageView={messageView} />
+      <CopilotChat threadId={location.hash.slice(1)} />
     </>
   );
 }

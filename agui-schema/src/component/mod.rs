@@ -12,6 +12,7 @@ mod draft;
 mod drawing;
 mod finder;
 mod frame;
+mod opening;
 mod readable;
 mod reader;
 mod reasons;
@@ -29,6 +30,7 @@ use agui_core::{Event, MessageId, strip_controls};
 use serde_json::{Value, json};
 
 use self::attempt::{Attempt, Outcome};
+use self::opening::Opening;
 pub use self::reasons::Reason;
 use crate::json::lexer::Fault;
 use crate::registry::Registry;
@@ -101,6 +103,7 @@ pub struct ComponentStream {
     registry: Registry,
     /// `None` when nobody watches.
     id: Option<MessageId>,
+    opening: Option<Opening>,
     output: String,
     is_too_long: bool,
     attempt: Attempt,
@@ -119,16 +122,35 @@ impl Registry {
         stream.push(output);
         stream.finish().0
     }
+
+    /// Reads the whole arguments of a call of one of its [`tools`](Self::tools).
+    pub fn render_call(&self, name: &str, arguments: &str) -> Rendered {
+        let mut stream = ComponentStream::new(self.clone(), None).of_call(name);
+        stream.push(arguments);
+        stream.finish().0
+    }
 }
 
 impl ComponentStream {
     fn new(registry: Registry, id: Option<MessageId>) -> Self {
         let attempt = Attempt::new(id.is_some());
-        Self { registry, id, output: String::new(), is_too_long: false, attempt }
+        Self { registry, id, opening: None, output: String::new(), is_too_long: false, attempt }
+    }
+
+    /// The output is the arguments of a call of the tool `name`, so it need not say its `type`.
+    #[must_use]
+    pub fn of_call(mut self, name: &str) -> Self {
+        self.opening = Some(Opening::new(name));
+        self
     }
 
     /// Reads a delta, and returns the event that shows what it added, if anything can be shown yet.
     pub fn push(&mut self, delta: &str) -> Option<Event> {
+        if let Some(opening) = &mut self.opening {
+            let start = opening.push(delta)?;
+            self.opening = None;
+            return self.push(&start);
+        }
         let room = if self.is_too_long { 0 } else { self.registry.limits.size - self.output.len() };
         self.is_too_long |= delta.len() > room;
         let start = self.output.len();
@@ -157,8 +179,11 @@ impl ComponentStream {
     }
 
     /// Ends the output, and returns what it came to with the last events.
-    pub fn finish(self) -> (Rendered, Vec<Event>) {
-        let Self { registry, id, output, is_too_long, attempt } = self;
+    pub fn finish(mut self) -> (Rendered, Vec<Event>) {
+        if let Some(opening) = self.opening.take() {
+            self.push(&opening.held);
+        }
+        let Self { registry, id, output, is_too_long, attempt, .. } = self;
         let mut first = attempt.finish(&output, &registry, 0);
         let drawing = first.drawing.take();
         let Outcome { component: result, mut reasons, .. } = if is_too_long {

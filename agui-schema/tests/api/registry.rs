@@ -69,3 +69,23 @@ fn a_bad_schema_or_a_reference_to_another_document_is_refused() {
         );
     }
 }
+
+#[test]
+fn a_tools_name_gives_its_arguments_their_type() {
+    let mut registry = Registry::new();
+    registry.register("note", json!({ "properties": { "text": { "type": "string" } } })).unwrap();
+    let note = json!({ "type": "note", "text": "Hi" });
+    for arguments in
+        [r#"{"type":"note","text":"Hi"}"#, r#" { "text":"Hi"}"#, r#"{"text":"Hi","type":"note"}"#]
+    {
+        let mut stream = registry.stream("id").of_call("note");
+        let (start, rest) = arguments.split_at(arguments.find("Hi").unwrap() + 2);
+        let drawn = start.chars().filter_map(|letter| stream.push(&letter.to_string())).count();
+        assert!(drawn > 0, "{arguments} is drawn as it streams");
+        stream.push(rest);
+        let rendered = stream.finish().0;
+        assert_eq!((rendered.component.as_ref(), rendered.reasons.len()), (Some(&note), 0));
+    }
+    assert_eq!(registry.render_call("note", "{}").component, Some(json!({ "type": "note" })));
+    assert_eq!(registry.render_call("note", r#"{"ty"#).component, None);
+}

@@ -59,10 +59,17 @@ struct Unsent {
 impl Run {
     /// Opens a component, to be fed a model's raw deltas.
     pub async fn component(&self, registry: &Registry) -> Result<Component, AgentError> {
+        self.open_component(|id| registry.stream(id)).await
+    }
+
+    pub(super) async fn open_component(
+        &self,
+        stream: impl FnOnce(&MessageId) -> ComponentStream,
+    ) -> Result<Component, AgentError> {
         let register = self.session.write(|state| {
             let id: MessageId = state.producer.new_id();
             let open = Arc::new(Open {
-                reading: Mutex::new(Some(registry.stream(&id))),
+                reading: Mutex::new(Some(stream(&id))),
                 id: id.clone(),
                 subagent: self.subagent.clone(),
                 unsent: Mutex::default(),

@@ -10,8 +10,8 @@ use crate::error::AgentError;
 
 pub(super) struct Drawings {
     registry: Registry,
-    /// By call. One that has only been noted so far has no component yet.
-    open: HashMap<ToolCallId, Option<Component>>,
+    /// By call, with its tool's name. One that has only been noted so far has no component yet.
+    open: HashMap<ToolCallId, (String, Option<Component>)>,
     /// A piece of a call's arguments, or `None` for their end.
     noted: Vec<(ToolCallId, Option<Delta>)>,
 }
@@ -28,7 +28,8 @@ impl Drawings {
                 Event::ToolCallStart(start)
                     if self.registry.names().any(|name| name == start.tool_call_name) =>
                 {
-                    self.open.insert(start.tool_call_id.clone(), None);
+                    let name = start.tool_call_name.clone();
+                    self.open.insert(start.tool_call_id.clone(), (name, None));
                 }
                 Event::ToolCallArgs(args) if self.open.contains_key(&args.tool_call_id) => {
                     self.noted.push((args.tool_call_id.clone(), Some(args.delta.clone())));
@@ -43,10 +44,10 @@ impl Drawings {
 
     pub async fn draw(&mut self, run: &Run) -> Result<(), AgentError> {
         for (id, delta) in self.noted.drain(..) {
-            let Some(slot) = self.open.get_mut(&id) else { continue };
+            let Some((name, slot)) = self.open.get_mut(&id) else { continue };
             let mut component = match slot.take() {
                 Some(component) => component,
-                None => run.component(&self.registry).await?,
+                None => run.open_component(|id| self.registry.stream(id).of_call(name)).await?,
             };
             match delta {
                 Some(delta) => {

@@ -41,7 +41,8 @@ impl Launcher {
         let mut admission = Admission::new(input, request, slot);
         admission.has_thread = self.thread_hook.is_some();
         for hook in self.start_hooks.iter().chain(&self.thread_hook) {
-            admission = self.unless_closed(self.ask(hook, admission)).await?;
+            // Boxed, since it is large and most endpoints have no hook.
+            admission = Box::pin(self.unless_closed(self.ask(hook, admission))).await?;
             self.check_ids(&admission.input)?;
         }
         Ok(admission)

@@ -137,10 +137,7 @@ pub(super) async fn wait_until_free(
         let Some(loaded) = keeper.load(key, Extent::All).await.map_err(store_failed)? else {
             return Ok(None);
         };
-        let is_running = loaded.running().is_some_and(|lease| {
-            let here = keeper.session_of(&lease.holder);
-            !lease.is_stopped && here.is_none_or(|session| !session.lock().is_stopped())
-        });
+        let is_running = loaded.running().is_some_and(|lease| !keeper.is_stopping(lease));
         let limit = if is_running { WAIT_FOR_RUNNING } else { WAIT_FOR_SAVING };
         if loaded.lease.is_none() || start.elapsed() >= limit {
             return Ok(Some(loaded));

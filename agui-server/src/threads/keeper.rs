@@ -9,7 +9,7 @@ use tokio::time::{sleep, timeout};
 
 use super::recent::{Recent, Remembered};
 use super::record::{Extent, Loaded};
-use super::store::{StoreError, Stored, ThreadKey, ThreadStore};
+use super::store::{Lease, StoreError, Stored, ThreadKey, ThreadStore};
 use crate::refusal::Refusal;
 use crate::session::Session;
 
@@ -78,8 +78,14 @@ impl Keeper {
         self.held.lock().runs.remove(holder);
     }
 
+    /// Whether the lease's run has been stopped or has ended, as far as this process can tell.
+    pub fn is_stopping(&self, lease: &Lease) -> bool {
+        let here = self.session_of(&lease.holder);
+        lease.is_stopped || here.is_some_and(|session| session.lock().is_stopped())
+    }
+
     /// The holder's run, if that is in this process.
-    pub fn session_of(&self, holder: &str) -> Option<Arc<Session>> {
+    fn session_of(&self, holder: &str) -> Option<Arc<Session>> {
         self.held.lock().runs.get(holder)?.1.upgrade()
     }
 

@@ -10,10 +10,11 @@ use agui_core::content::{Content, Part};
 use agui_core::input::{Resume, ResumeStatus};
 use agui_core::outcome::Interrupt;
 use agui_core::saved::{SavedMessage, SavedRun, SavedThread};
-use agui_core::{Conversation, Message, MessageId, RunInput};
+use agui_core::{Conversation, Message, MessageId, RunInput, ToolCallId};
 use foldhash::{HashMap, HashSet};
 use http::StatusCode;
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 
 use crate::refusal::Refusal;
 
@@ -42,6 +43,7 @@ pub(super) fn reconcile(thread: &SavedThread, input: &RunInput) -> Result<Start,
     let mut conversation = thread.conversation_at(last);
     let has_results = add_results(thread, &input.messages, &mut conversation);
     if interrupted.is_none() && words.is_empty() && !has_results && !input.messages.is_empty() {
+        check_repeated_results(&input.messages, &conversation)?;
         // With nothing new, the client wants another answer from where its history ends.
         let is_in_answer =
             known.is_some_and(|id| !matches!(tree.by_id[id].message, Message::User(_)));
@@ -149,6 +151,27 @@ fn add_results(thread: &SavedThread, history: &[Message], conversation: &mut Con
         }
     }
     pending.len() < count
+}
+
+/// Two tabs may both answer one call. The second must learn that its result does not count.
+fn check_repeated_results(history: &[Message], stored: &Conversation) -> Result<(), Refusal> {
+    fn result_of(message: &Message) -> Option<(&ToolCallId, &Message)> {
+        let Message::Tool(result) = message else { return None };
+        Some((&result.tool_call_id, message))
+    }
+    // A front end may read a result as JSON, and write it again in its own way.
+    fn meaning(result: &Message) -> Value {
+        let text = result.text();
+        serde_json::from_str(&text).unwrap_or_else(|_| text.into())
+    }
+    let stored: HashMap<_, _> = stored.messages().iter().filter_map(result_of).collect();
+    for (call, sent) in history.iter().rev().map_while(result_of) {
+        if stored.get(call).is_some_and(|first| meaning(first) != meaning(sent)) {
+            let message = format_args!("the tool call {call:?} has another result already");
+            return Err(conflict("NOT_WAITING", message));
+        }
+    }
+    Ok(())
 }
 
 /// A front end may send text back as one part or as a string, so only attachments must be as they were.

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::begin::wait_until_free;
 use super::events::{Source, follow};
 use super::keeper::{Keeper, in_time, store_failed};
-use super::record::Extent;
+use super::record::{Extent, Loaded};
 use super::store::{Summary, ThreadKey};
 use crate::refusal::Refusal;
 use crate::transport::{Binding, Response, ResponseBody, json_response, no_content, set_header};
@@ -144,7 +144,11 @@ impl Owned<'_> {
         {
             return Err(not_found());
         }
-        wait_until_free(self.keeper, &key).await?;
+        let loaded = wait_until_free(self.keeper, &key).await?;
+        let running = loaded.as_ref().and_then(Loaded::running);
+        if running.is_some_and(|lease| self.keeper.is_stopping(lease)) {
+            return Err(Refusal::unavailable("the run was told to stop, and is not saved yet"));
+        }
         Ok(no_content())
     }
 

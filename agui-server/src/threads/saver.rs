@@ -10,7 +10,7 @@ use foldhash::HashSet;
 use futures_util::future::BoxFuture;
 use tokio::sync::{Mutex, Notify};
 use tokio::task::AbortHandle;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 use tracing::Instrument;
 
 use super::keeper::{Keeper, in_time};
@@ -119,6 +119,38 @@ impl Progress {
         writer.keeper.recent.lock().put(&writer.key, Remembered { loaded, last_record });
     }
 
+    /// For a run whose lease ran out while the store was out of reach, and whose thread another run
+    /// has written since. Its messages become a branch, and the head stays where that run left it.
+    async fn save_aside(&self, conversation: &Conversation) -> Result<(), BoxError> {
+        let Writer { keeper, key, holder, .. } = &self.writer;
+        let (place, deadline) = (self.thread.runs.len(), Instant::now() + PATIENCE);
+        while Instant::now() < deadline {
+            let is_lost_run = |run: &SavedRun| run.run_id == self.run.run_id && run.error.is_some();
+            let loaded = keeper.load(key, Extent::All).await?;
+            let Some(mut loaded) =
+                loaded.filter(|loaded| loaded.thread.runs.get(place).is_some_and(is_lost_run))
+            else {
+                // The thread has been deleted, and wants nothing saved.
+                return Ok(());
+            };
+            if loaded.lease.is_none() {
+                let mut writer = Writer::new(keeper, key, holder.clone(), &loaded);
+                let head = loaded.thread.head.clone();
+                let messages = loaded.thread.record(conversation);
+                let mut record = Record { messages, head, ..self.record_of_run() };
+                record.runs.extend(loaded.thread.runs.drain(place + 1..));
+                writer.push(&record, false);
+                match writer.flush(PATIENCE).await {
+                    Ok(()) => return Ok(()),
+                    Err(WriteError::Store(error)) => return Err(error),
+                    Err(WriteError::Conflict) => {}
+                }
+            }
+            sleep(Duration::from_secs(1)).await;
+        }
+        Err("the run's lease ran out, and other runs have had its thread since".into())
+    }
+
     /// For a run that was refused after all, or whose client left while it was being admitted.
     async fn withdraw(&mut self) -> Result<(), WriteError> {
         if !self.writer.confirm().await.map_err(WriteError::Store)? {
@@ -176,12 +208,7 @@ impl Journal for Saver {
                 Err(WriteError::Store(error)) => return Err(error),
                 Err(WriteError::Conflict) => {
                     progress.has_lease = false;
-                    // A thread that has been deleted wants nothing saved.
-                    if self.keeper.load(&progress.writer.key, Extent::All).await?.is_some() {
-                        return Err(
-                            "the run's lease ran out, and another run took its thread".into()
-                        );
-                    }
+                    progress.save_aside(conversation).await?;
                 }
             }
             Ok(())

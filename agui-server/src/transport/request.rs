@@ -41,7 +41,7 @@ pub(crate) async fn read_post(
         return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, message));
     }
     let mut charge = host.open_charge();
-    let json = host.launcher.unless_closed(read_body(host, body, &mut charge)).await?;
+    let json = host.launcher.unless_closed(pin!(read_body(host, body, &mut charge))).await?;
     Ok((json, charge))
 }
 

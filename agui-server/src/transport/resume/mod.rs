@@ -90,9 +90,10 @@ impl Resumable {
         self
     }
 
-    /// Cancels a run that nobody has watched for this long. The default is 30 s.
+    /// Cancels a run that nobody has watched for this long. The default is 30 s, or ten minutes on
+    /// an endpoint that keeps threads.
     pub fn grace(mut self, grace: Duration) -> Self {
-        self.terms.grace = schedulable(grace);
+        self.terms.grace = Some(schedulable(grace));
         self
     }
 
@@ -131,6 +132,7 @@ impl Resumable {
         admission: Admission,
     ) -> Result<Recorded, Refusal> {
         let (token, terms) = (Token(admission.token), self.terms);
+        let grace = terms.grace_of(admission.has_thread());
         let counted = self.count_viewer()?;
         let create = retry(PATIENCE, || self.feeds.log.create(token, terms.keep_while_open()));
         host.launcher.unless_closed(async { create.await.map_err(log_failed) }).await?;
@@ -143,7 +145,7 @@ impl Resumable {
         let session = output.0.clone();
         let (feed, _) = self.feeds.open(token, Tail::default(), Arc::downgrade(&session));
         let viewer = Viewer::new(feed.clone(), 0, host, counted);
-        let recorder = Recorder { feed, terms, receipt: Some(confirm) };
+        let recorder = Recorder { feed, terms, grace, receipt: Some(confirm) };
         let span = tracing::error_span!("recorder", agui.run.key = %session.key);
         tokio::spawn(recorder.run(output, slot).instrument(span));
         Ok(Recorded { token, session, viewer })

@@ -29,6 +29,7 @@ const CHECK_TIME: Duration = Duration::from_secs(10);
 pub(super) struct Recorder {
     pub feed: Arc<Feed>,
     pub terms: Terms,
+    pub grace: Duration,
     /// Tells the finish hook that the ending is stored, or why it never will be.
     pub receipt: Option<oneshot::Sender<Result<(), AgentError>>>,
 }
@@ -86,7 +87,7 @@ impl Recorder {
             if status.has_viewer || self.feed.tail.receiver_count() > 0 {
                 watched_at = Instant::now();
             }
-            if status.is_stopped || watched_at.elapsed() > self.terms.grace {
+            if status.is_stopped || watched_at.elapsed() > self.grace {
                 output.0.cancel();
             }
         }

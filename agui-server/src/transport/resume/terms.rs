@@ -17,7 +17,8 @@ pub(super) const RETRY_PAUSE: Duration = Duration::from_millis(100);
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Terms {
     pub retention: Duration,
-    pub grace: Duration,
+    /// `None` leaves it to [`grace_of`](Self::grace_of).
+    pub grace: Option<Duration>,
     pub max_run_size: usize,
     pub max_viewers: usize,
 }
@@ -26,7 +27,7 @@ impl Default for Terms {
     fn default() -> Self {
         Self {
             retention: Duration::from_secs(300),
-            grace: Duration::from_secs(30),
+            grace: None,
             max_run_size: 32 << 20,
             max_viewers: 32_768,
         }
@@ -34,6 +35,12 @@ impl Default for Terms {
 }
 
 impl Terms {
+    /// How long a run goes on while nobody watches it. One that is saved in a thread is still of use
+    /// to a person who comes back much later, and its approved tools should not be cut off.
+    pub fn grace_of(&self, has_thread: bool) -> Duration {
+        self.grace.unwrap_or(Duration::from_secs(if has_thread { 600 } else { 30 }))
+    }
+
     /// How long the log keeps a run that is under way, if it hears no more from its writer.
     pub fn keep_while_open(&self) -> Duration {
         self.retention + 4 * PATIENCE

@@ -94,8 +94,9 @@ async fn a_client_answers_its_own_pending_call_once() {
     let server = Replica::new();
     let history = server.run(say(&[], "front end")).await;
     let call = &history[1].tool_calls()[0].id;
-    for result in ["Rome", "Oslo"] {
-        let answered = [&history[..], &[Message::tool("result", call, result)]].concat();
-        assert_eq!(last_text(&server.run(again(&answered)).await), "(front end  Rome)");
+    let answer = |result| again(&[&history[..], &[Message::tool("result", call, result)]].concat());
+    for same in ["Rome", "Rome", r#""Rome""#] {
+        assert_eq!(last_text(&server.run(answer(same)).await), "(front end  Rome)");
     }
+    assert_eq!(server.conflict(answer("Oslo")).await, "NOT_WAITING");
 }

@@ -8,7 +8,7 @@ use agui_core::{Message, Status};
 use agui_server::threads::{
     Append, Lease, MemoryStore, StoreError, Stored, Summary, ThreadKey, ThreadStore, async_trait,
 };
-use agui_server::{Finished, Resumable};
+use agui_server::{Finished, Resumable, RunOutcome};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep};
 
@@ -29,6 +29,7 @@ struct LinkState {
     down_until: Option<Instant>,
     /// So many writes arrive, and their answers do not.
     lost_answers: usize,
+    is_read_only: bool,
     written: Vec<usize>,
 }
 
@@ -63,6 +64,9 @@ impl ThreadStore for Link {
     }
 
     async fn append(&self, append: Append<'_>) -> Result<bool, StoreError> {
+        if self.state.lock().unwrap().is_read_only {
+            return Err("the disk is full".into());
+        }
         let is_written = self.reach()?.append(append).await?;
         let mut state = self.state.lock().unwrap();
         state.written.extend(is_written.then_some(append.record.len()));
@@ -192,7 +196,41 @@ async fn a_replica_that_is_cut_off_leaves_the_question_and_the_results() {
     assert_eq!(saved.runs[0].error.as_ref().unwrap().code.as_ref().unwrap().as_str(), "RUN_LOST");
     let history = saved.conversation().to_input("t", "r").messages;
     assert!(last_text(&other.run(say(&history, "b")).await).starts_with("(hang  noon"));
-    assert!(hook.recv().await.unwrap().save_error.is_some());
+
+    // Once it is back, its run is saved after all, and the later turn stays the newest.
+    let head = other.thread().await.head;
+    assert!(hook.recv().await.unwrap().save_error.is_none());
+    let saved = other.thread().await;
+    assert_eq!((&saved.head, saved.runs.len()), (&head, 2));
+    assert!(saved.runs.iter().all(|run| run.outcome.is_some()));
+    assert_eq!(last_text(saved.conversation_at(saved.runs[0].head.as_ref()).messages()), "half");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stop_cancels_at_once_and_says_when_nothing_is_saved() {
+    let link = Link::default();
+    let (server, mut hook) = link.replica();
+    let mut body = server.post(&say(&[], "hang")).await.into_body();
+    read_until(&mut body, "half").await;
+    link.go_down(20 * SECOND);
+    assert_eq!(server.call("POST", "/threads/t/stop", String::new()).await.status(), 503);
+    assert!(matches!(hook.recv().await.unwrap().outcome, RunOutcome::Cancelled));
+
+    let mut body = server.post(&say(&[], "hang")).await.into_body();
+    read_until(&mut body, "half").await;
+    link.state.lock().unwrap().is_read_only = true;
+    assert_eq!(server.call("POST", "/threads/t/stop", String::new()).await.status(), 503);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_resumable_run_in_a_thread_outlasts_its_tab_by_minutes() {
+    let server =
+        Replica::on(MemoryStore::default(), |endpoint| endpoint.resumable(Resumable::in_memory()));
+    drop(server.post(&say(&[], "hang")).await);
+    for has_ended in [false, true] {
+        sleep(400 * SECOND).await;
+        assert_eq!(server.thread().await.runs[0].has_ended(), has_ended);
+    }
 }
 
 #[tokio::test(start_paused = true)]
