@@ -8,6 +8,8 @@ export default [
       "interop/.venv",
       "interop/.llama",
       "interop/.lua",
+      "interop/.wasm",
+      "examples/browser/built",
       "interop/front-ends/built",
     ],
   },

@@ -1,6 +1,8 @@
-//! Calls an AG-UI agent over HTTP, and keeps the conversation.
+//! Calls an AG-UI agent and keeps the conversation, or reads any SSE API. It runs on tokio, and in a
+//! browser.
 //!
 //! ```no_run
+//! # #[cfg(feature = "agent")]
 //! # async fn example() -> Result<(), agui_client::Error> {
 //! use agui_core::Event;
 //!
@@ -13,31 +15,34 @@
 //! # Ok(()) }
 //! ```
 //!
-//! A [`Client`] knows an endpoint, a [`Thread`] keeps history and state across turns, and a [`Run`]
-//! is one answer as it streams.
+//! A `Client` knows an endpoint, a `Thread` keeps history and state across turns, and a `Run` is one
+//! answer as it streams. [`EventSource`] reads an API that is not AG-UI.
+
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 // Each module uses only those above it.
 mod error;
 
-mod dialect;
+#[cfg_attr(not(target_family = "wasm"), path = "platform/native.rs")]
+#[cfg_attr(target_family = "wasm", path = "platform/browser.rs")]
+mod platform;
 
-mod remote;
+mod waiting;
 
-mod transport;
+mod exchange;
 
-mod connection;
+mod event_source;
 
-mod client;
+#[cfg(feature = "agent")]
+mod agent;
 
-mod thread;
-
-mod run;
-
+#[cfg(feature = "agent")]
 pub use agui_core;
+pub use agui_sse::FrameBuf;
 pub use reqwest;
 
-pub use self::client::Client;
-pub use self::connection::StopHandle;
+#[cfg(feature = "agent")]
+pub use self::agent::{Action, Client, OwnedRun, Run, RunReport, StopHandle, Thread, View};
 pub use self::error::Error;
-pub use self::run::{Run, RunReport};
-pub use self::thread::Thread;
+pub use self::event_source::EventSource;
+pub use self::platform::MaybeSend;

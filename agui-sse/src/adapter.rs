@@ -104,6 +104,11 @@ impl<S, D> DecodeStream<S, D> {
         &mut self.driver.decoder
     }
 
+    /// The body. What you read from it, the decoder does not see.
+    pub fn body_mut(&mut self) -> &mut S {
+        &mut self.body
+    }
+
     /// Drops the body and keeps the decoder.
     pub fn into_decoder(self) -> D {
         self.driver.decoder

@@ -37,6 +37,7 @@
 //!
 //! Without default features the crate is the frame layer alone, and needs only `alloc`.
 
+#![cfg_attr(docsrs, feature(doc_cfg))]
 #![cfg_attr(not(feature = "std"), no_std)]
 
 extern crate alloc;

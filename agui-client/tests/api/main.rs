@@ -1,7 +1,9 @@
 //! Tests of the public API, against servers on loopback.
 
+mod apps;
 mod attaching;
 mod connections;
+mod stored;
 mod turns;
 
 use agui_client::Client;

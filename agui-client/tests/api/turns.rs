@@ -146,8 +146,10 @@ async fn a_stop_by_handle_or_by_drop_reaches_the_agent_and_keeps_the_half() {
         let half = thread.conversation().messages().last().unwrap();
         assert_eq!((&*half.text(), thread.conversation().status(half)), ("Half", Status::Aborted));
         assert_eq!(thread.unanswered_tool_calls().count(), 1);
-        thread.drop_unanswered_tool_calls();
     }
+    assert_eq!(texts(&thread)[2], "This call was cut off, and did not run.");
+    thread.drop_unanswered_tool_calls();
+    assert_eq!(thread.unanswered_tool_calls().count(), 0);
 }
 
 #[tokio::test]

@@ -195,6 +195,11 @@ impl Conversation {
         calls.filter(move |call| !self.history.is_answered(&call.id) && is_latest(call))
     }
 
+    /// Whether there is a tool call with this id, which no tool message answers.
+    pub fn is_unanswered(&self, call_id: &ToolCallId) -> bool {
+        self.tool_call(call_id).is_some() && !self.history.is_answered(call_id)
+    }
+
     /// Removes the unanswered tool calls, and messages that held nothing else.
     pub fn drop_unanswered_tool_calls(&mut self) {
         self.history.drop_unanswered_calls();

@@ -75,6 +75,11 @@ macro_rules! messages {
                 match self { $( Self::$variant(message) => &message.id, )* }
             }
 
+            /// Its role as the protocol spells it, such as `user` or `assistant`.
+            pub fn role(&self) -> &'static str {
+                self.kind()
+            }
+
             /// The subagent that wrote the message.
             pub fn subagent_run_id(&self) -> Option<&SubagentRunId> {
                 match self { $( Self::$variant(message) => message.subagent_run_id.as_ref(), )* }

@@ -58,6 +58,14 @@ impl FrameDecoder {
         self
     }
 
+    /// Starts as if the stream had given this id, such as the one that you sent as `Last-Event-ID`.
+    /// A connection that gives none then leaves it as it was.
+    #[must_use]
+    pub fn with_last_event_id(mut self, id: impl Into<String>) -> Self {
+        self.state.fields.id = id.into();
+        self
+    }
+
     /// Takes the next chunk. Frames that you leave unread come first at the next call.
     #[inline(always)]
     pub fn push<'a>(&'a mut self, chunk: &'a [u8]) -> Frames<'a> {

@@ -2,6 +2,7 @@
 
 pub(crate) mod http;
 pub(crate) mod resumable;
+pub(crate) mod stored;
 #[cfg(feature = "websocket")]
 pub(crate) mod websocket;
 
@@ -10,7 +11,12 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
+use reqwest::{RequestBuilder, StatusCode};
+
+use super::remote::Remote;
 use crate::error::Error;
+use crate::platform::{self, sleep, timeout};
+use crate::waiting::Backoff;
 
 /// How long a server may take to acknowledge a stop.
 const STOP_TIMEOUT: Duration = Duration::from_secs(5);
@@ -62,7 +68,36 @@ pub(crate) enum Flow {
 pub(crate) enum Rest {
     /// It is empty if the stream ended between payloads.
     Text(String),
-    /// Part of a binary frame.
-    #[cfg(feature = "protobuf")]
-    Bytes,
+    /// Something is missing that has no text, such as part of a binary frame.
+    Cut,
+}
+
+/// Its pauses span the default grace period of a resumable run.
+fn backoff() -> Backoff {
+    Backoff::new(Duration::from_millis(50), Duration::from_secs(8), 10)
+}
+
+/// Whether trying again may help.
+fn may_pass(error: &Error) -> bool {
+    match error {
+        Error::Status { status, .. } => {
+            !status.is_client_error() || *status == StatusCode::TOO_MANY_REQUESTS
+        }
+        Error::Protocol(_) => false,
+        _ => true,
+    }
+}
+
+/// Stops a run that outlives its connection. If this fails, it still ends after its grace period.
+fn stop_by(remote: Remote, request: RequestBuilder) -> BoxFuture<'static, ()> {
+    let attempts = async move {
+        let mut backoff = backoff();
+        while let Some(request) = request.try_clone()
+            && remote.send(request).await.is_err_and(|error| may_pass(&error))
+            && let Some(pause) = backoff.next_pause()
+        {
+            sleep(pause).await;
+        }
+    };
+    platform::boxed(async move { _ = timeout(STOP_TIMEOUT, attempts).await })
 }

@@ -22,9 +22,10 @@ use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 use tokio_tungstenite::tungstenite::{self, Message, Utf8Bytes};
 
 use super::{Flow, STOP_TIMEOUT, Started, Transport};
-use crate::dialect::{Dialect, Ended};
+use crate::agent::dialect::{Dialect, Ended};
+use crate::agent::remote::Remote;
 use crate::error::Error;
-use crate::remote::Remote;
+use crate::exchange;
 
 /// The socket between runs.
 pub(crate) type Idle = Arc<Mutex<Option<Socket>>>;
@@ -99,7 +100,8 @@ async fn connect(remote: &Remote) -> Result<Socket, Error> {
         .header(UPGRADE, "websocket")
         .header(SEC_WEBSOCKET_VERSION, "13")
         .header(SEC_WEBSOCKET_KEY, &key);
-    let response = remote.send(request).await?;
+    let response =
+        exchange::accepted(remote.with_credentials(request), remote.idle_timeout).await?;
     let accept = response.headers().get(SEC_WEBSOCKET_ACCEPT);
     if accept.is_none_or(|accept| *accept != derive_accept_key(key.as_bytes())) {
         let body = "it is not a WebSocket".into();

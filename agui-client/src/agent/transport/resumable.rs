@@ -3,34 +3,27 @@
 //! The first connection may be of any transport, and later ones are SSE. A run's events have the
 //! ids 1, 2, 3 and so on, so the number of payloads so far is the id to continue after.
 
-use std::pin::Pin;
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use reqwest::{Method, StatusCode};
-use tokio::time::{Instant, Sleep, sleep, timeout};
+use reqwest::Method;
 
-use super::{Flow, STOP_TIMEOUT, Started, Transport, http};
+use super::{Flow, Started, Transport, backoff, http, may_pass, stop_by};
+use crate::agent::remote::Remote;
 use crate::error::Error;
-use crate::remote::Remote;
-
-/// The pauses before attempts in a row that bring nothing. They span the default grace period.
-const BACKOFF_MS: [u64; 10] = [0, 50, 200, 500, 1000, 2000, 4000, 8000, 8000, 8000];
-/// A connection that still sends after this long was a good one, even if it had only heartbeats.
-const HEALTHY_AGE: Duration = Duration::from_secs(10);
+use crate::platform::{self, Instant, sleep};
+use crate::waiting::{Backoff, IdleTimer};
 
 struct Follower {
     remote: Remote,
     token: String,
     stage: Stage,
     last_id: u64,
-    /// Attempts to attach since a connection last worked.
-    attempts: usize,
+    backoff: Backoff,
     has_run_ended: bool,
     /// A connection can die in silence. Half the idle time-out leaves room to try another.
-    silence: Pin<Box<Sleep>>,
+    silence: IdleTimer,
 }
 
 enum Stage {
@@ -47,9 +40,9 @@ pub(crate) fn follow(remote: &Remote, mut started: Started) -> Started {
         token,
         stage: Stage::Reading { transport: started.transport, since: Instant::now() },
         last_id: 0,
-        attempts: 0,
+        backoff: backoff(),
         has_run_ended: false,
-        silence: Box::pin(sleep(remote.idle_timeout / 2)),
+        silence: IdleTimer::new(remote.idle_timeout / 2),
     };
     Started { transport: Box::new(follower), ..started }
 }
@@ -78,7 +71,7 @@ impl Follower {
                 let mut transport = ready!(attempt.poll_unpin(cx))?;
                 transport.expect_ids_after(self.last_id);
                 self.stage = Stage::Reading { transport, since: Instant::now() };
-                self.silence.as_mut().reset(Instant::now() + self.remote.idle_timeout / 2);
+                self.silence.note_arrival();
                 return self.poll_connection(cx, each);
             }
         };
@@ -89,11 +82,8 @@ impl Follower {
         });
         Poll::Ready(match read {
             Poll::Ready(Ok(Flow::Open)) => {
-                let now = Instant::now();
-                if self.last_id > last_id || now >= since + HEALTHY_AGE {
-                    self.attempts = 0;
-                }
-                self.silence.as_mut().reset(now + self.remote.idle_timeout / 2);
+                self.backoff.note_reading(self.last_id > last_id, since);
+                self.silence.note_arrival();
                 Ok(Flow::Open)
             }
             Poll::Ready(_) if transport.has_end_mark() => Ok(Flow::Closed),
@@ -101,7 +91,7 @@ impl Follower {
             Poll::Ready(Ok(Flow::Closed)) => Err(Error::Truncated),
             Poll::Ready(Err(error)) => Err(error),
             Poll::Pending => {
-                ready!(self.silence.poll_unpin(cx));
+                ready!(self.silence.poll_expired(cx));
                 Err(Error::Idle(self.remote.idle_timeout))
             }
         })
@@ -119,13 +109,12 @@ impl Transport for Follower {
                 Err(error) if may_pass(&error) => error,
                 result => return Poll::Ready(result),
             };
-            let Some(&pause) = BACKOFF_MS.get(self.attempts) else {
+            let Some(pause) = self.backoff.next_pause() else {
                 return Poll::Ready(Err(failure));
             };
-            self.attempts += 1;
             let (remote, token, last_id) = (self.remote.clone(), self.token.clone(), self.last_id);
-            self.stage = Stage::Attaching(Box::pin(async move {
-                sleep(Duration::from_millis(pause)).await;
+            self.stage = Stage::Attaching(platform::boxed(async move {
+                sleep(pause).await;
                 connect(&remote, &token, last_id).await
             }));
         }
@@ -138,29 +127,8 @@ impl Transport for Follower {
         }
     }
 
-    /// If this fails, the run still ends after its grace period.
     fn stop(self: Box<Self>) -> Option<BoxFuture<'static, ()>> {
-        let Self { remote, token, .. } = *self;
-        let delete = async move {
-            for pause in BACKOFF_MS {
-                sleep(Duration::from_millis(pause)).await;
-                match remote.send(remote.request_for_run(Method::DELETE, &token)).await {
-                    Err(error) if may_pass(&error) => {}
-                    _ => return,
-                }
-            }
-        };
-        Some(Box::pin(async move { _ = timeout(STOP_TIMEOUT, delete).await }))
-    }
-}
-
-/// Whether trying again may help.
-fn may_pass(error: &Error) -> bool {
-    match error {
-        Error::Status { status, .. } => {
-            !status.is_client_error() || *status == StatusCode::TOO_MANY_REQUESTS
-        }
-        Error::Protocol(_) => false,
-        _ => true,
+        let request = self.remote.request_for_run(Method::DELETE, &self.token);
+        Some(stop_by(self.remote, request))
     }
 }

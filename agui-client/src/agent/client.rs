@@ -1,19 +1,20 @@
 //! An endpoint, and the request that starts a run there.
 
 use std::fmt;
-use std::sync::Arc;
 use std::time::Duration;
 
 use agui_core::{Limits, RunId};
-use reqwest::Url;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 
-use crate::dialect::Dialect;
-use crate::error::Error;
-use crate::remote::{Remote, http_builder};
+use crate::agent::dialect::Dialect;
+use crate::agent::remote::Remote;
 #[cfg(feature = "websocket")]
-use crate::transport::websocket;
-use crate::transport::{Started, http, resumable};
+use crate::agent::transport::websocket;
+use crate::agent::transport::{Started, http, resumable};
+use crate::error::Error;
+use crate::exchange::parse_url;
+use crate::platform::without_redirects;
+use crate::waiting::{DEFAULT_IDLE_TIMEOUT, MAX_WAIT};
 
 /// An agent's endpoint. Clones share their HTTP connections.
 ///
@@ -35,27 +36,29 @@ pub struct Client {
 }
 
 impl Client {
-    /// A client of the endpoint at `url`. It follows no redirect.
+    /// A client of the endpoint at `url`. It follows no redirect, except in a browser. There `url`
+    /// may be relative to the page.
     pub fn new(url: impl AsRef<str>) -> Result<Self, Error> {
-        let mut client = Self::from_http(http_builder().build()?, url)?;
-        client.remote.http1 = Arc::default();
+        let client = Self::from_http(without_redirects().build()?, url)?;
+        #[cfg(feature = "websocket")]
+        let client =
+            Self { remote: Remote { http1: Default::default(), ..client.remote }, ..client };
         Ok(client)
     }
 
     /// A client that sends through your own `reqwest::Client`. Whatever its policies for retries
     /// and redirects, a run's POST is sent once. For WebSockets over TLS, build it with `http1_only`.
     pub fn from_http(http: reqwest::Client, url: impl AsRef<str>) -> Result<Self, Error> {
-        let url =
-            Url::parse(url.as_ref()).map_err(|error| Error::Setting(format!("URL: {error}")))?;
-        if !matches!(url.scheme(), "http" | "https") {
-            return Err(Error::Setting("URL: it must start with http:// or https://".into()));
-        }
         let remote = Remote {
-            http1: Arc::new(http.clone().into()),
+            #[cfg(feature = "websocket")]
+            http1: std::sync::Arc::new(http.clone().into()),
             http,
-            url,
+            url: parse_url(url.as_ref(), None)?,
+            threads_url: None,
             headers: HeaderMap::new(),
-            idle_timeout: Duration::from_secs(300),
+            #[cfg(target_family = "wasm")]
+            sends_cookies: false,
+            idle_timeout: DEFAULT_IDLE_TIMEOUT,
             limits: Limits::default(),
         };
         Ok(Self {
@@ -73,12 +76,28 @@ impl Client {
         let mut value = HeaderValue::try_from(value).map_err(|_| invalid())?;
         value.set_sensitive(true);
         self.remote.headers.insert(HeaderName::try_from(name).map_err(|_| invalid())?, value);
-        Ok(self)
+        // An open socket was let in with the earlier headers.
+        Ok(self.for_thread())
     }
 
     /// Sends `Authorization: Bearer …` with every request.
     pub fn bearer_token(self, token: &str) -> Result<Self, Error> {
         self.header(AUTHORIZATION.as_str(), &format!("Bearer {token}"))
+    }
+
+    /// Says where the routes of the server's threads are, such as `/threads`. That allows
+    /// [`open_thread`](Self::open_thread) and [`Thread::follow`](crate::Thread::follow). It also
+    /// has the server refuse a run, with the code `HEAD_MOVED`, if its thread has moved on elsewhere.
+    pub fn threads(mut self, url: impl AsRef<str>) -> Result<Self, Error> {
+        self.remote.threads_url = Some(parse_url(url.as_ref(), Some(&self.remote.url))?);
+        Ok(self)
+    }
+
+    /// Has the browser send its cookies also to a server on another origin.
+    #[cfg(target_family = "wasm")]
+    pub fn send_cookies(mut self) -> Self {
+        self.remote.sends_cookies = true;
+        self
     }
 
     /// Speaks the compact dialect. Events still arrive as AG-UI's.
@@ -105,7 +124,7 @@ impl Client {
 
     /// Gives up when nothing arrives for this long, heartbeats included. The default is five minutes.
     pub fn idle_timeout(mut self, timeout: Duration) -> Self {
-        self.remote.idle_timeout = timeout.min(Duration::from_hours(24 * 365));
+        self.remote.idle_timeout = timeout.min(MAX_WAIT);
         self
     }
 

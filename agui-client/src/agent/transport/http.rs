@@ -1,37 +1,31 @@
 //! A run in the body of a response, as SSE or protobuf.
 
-use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use agui_sse::PayloadDecoder;
-use bytes::Bytes;
-use futures_util::Stream;
-use http_body_util::{BodyDataStream, Full};
-use mime::Mime;
-use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderName};
-use reqwest::{Body, Response};
+use futures_util::StreamExt;
+use reqwest::header::{ACCEPT, CONTENT_TYPE};
 
 use super::{Flow, Rest, Started, Transport};
+use crate::agent::remote::Remote;
 use crate::error::Error;
-use crate::remote::{Remote, header};
+use crate::exchange::Reply;
+use crate::platform;
 
 pub(crate) async fn start(
     remote: &Remote,
     json: String,
     wants_protobuf: bool,
 ) -> Result<Started, Error> {
-    // reqwest cannot copy a wrapped body, so no retry or redirect sends it again.
-    let body = Body::wrap(Full::new(Bytes::from(json)));
     let request = remote
         .http
         .post(remote.url.clone())
         .header(CONTENT_TYPE, mime::APPLICATION_JSON.as_ref())
         .header(ACCEPT, accept(wants_protobuf))
-        .body(body);
-    let response = remote.send(request).await?;
-    let resume_token =
-        header(&response, HeaderName::from_static("agui-resume-token")).map(String::from);
-    Ok(Started { transport: read(remote, response)?, resume_token })
+        .body(platform::body_sent_once(json.into()));
+    let reply = remote.send(request).await?;
+    let resume_token = reply.header("agui-resume-token").map(String::from);
+    Ok(Started { transport: read(remote, reply)?, resume_token })
 }
 
 #[cfg_attr(not(feature = "protobuf"), expect(unused_variables))]
@@ -44,24 +38,20 @@ fn accept(wants_protobuf: bool) -> String {
 }
 
 /// Chooses the framing by the response's content type.
-pub(super) fn read(remote: &Remote, response: Response) -> Result<Box<dyn Transport>, Error> {
-    let content_type = header(&response, CONTENT_TYPE).unwrap_or_default().to_owned();
-    let chunks = Chunks(BodyDataStream::new(response.into()));
-    match content_type.parse::<Mime>().as_ref().map(Mime::essence_str) {
-        Ok("text/event-stream") => {
-            let decoder = PayloadDecoder::new().with_limits(remote.limits);
-            Ok(Box::new(Sse { chunks, decoder, last_id: None, has_gap: false }))
-        }
-        #[cfg(feature = "protobuf")]
-        Ok(agui_proto::MEDIA_TYPE) => {
-            let decoder = agui_proto::Decoder::new().with_max_size(remote.limits.event_size);
-            Ok(Box::new(Protobuf { chunks, decoder }))
-        }
-        _ => Err(Error::ContentType(content_type)),
+pub(super) fn read(remote: &Remote, reply: Reply) -> Result<Box<dyn Transport>, Error> {
+    #[cfg(feature = "protobuf")]
+    if reply.has_media_type(agui_proto::MEDIA_TYPE) {
+        let decoder = agui_proto::Decoder::new().with_max_size(remote.limits.event_size);
+        return Ok(Box::new(Protobuf { chunks: Chunks(reply.body), decoder }));
     }
+    if !reply.has_media_type("text/event-stream") {
+        return Err(reply.wrong_media_type());
+    }
+    let decoder = PayloadDecoder::new().with_limits(remote.limits);
+    Ok(Box::new(Sse { chunks: Chunks(reply.body), decoder, last_id: None, has_gap: false }))
 }
 
-struct Chunks(BodyDataStream<Body>);
+struct Chunks(platform::Chunks);
 
 impl Chunks {
     fn poll_into(
@@ -69,7 +59,7 @@ impl Chunks {
         cx: &mut Context<'_>,
         decode: impl FnOnce(&[u8]) -> Result<(), agui_core::Violation>,
     ) -> Poll<Result<Flow, Error>> {
-        let Some(chunk) = ready!(Pin::new(&mut self.0).poll_next(cx)) else {
+        let Some(chunk) = ready!(self.0.poll_next_unpin(cx)) else {
             return Poll::Ready(Ok(Flow::Closed));
         };
         decode(&chunk?)?;
@@ -142,6 +132,6 @@ impl Transport for Protobuf {
     }
 
     fn rest(&mut self) -> Rest {
-        if self.decoder.is_in_frame() { Rest::Bytes } else { Rest::Text(String::new()) }
+        if self.decoder.is_in_frame() { Rest::Cut } else { Rest::Text(String::new()) }
     }
 }

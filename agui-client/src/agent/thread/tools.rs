@@ -1,0 +1,117 @@
+//! The application's tools that a thread runs by itself.
+
+use std::fmt::{self, Display};
+use std::sync::Arc;
+
+use agui_core::ToolCallId;
+use agui_core::content::Content;
+use agui_core::input::Tool;
+use agui_core::message::{FunctionCall, ToolCall};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use futures_util::stream::FuturesUnordered;
+use serde::de::DeserializeOwned;
+
+use super::Thread;
+use crate::platform::{self, MaybeSend};
+
+/// A result, or what the model is told of a failure.
+type Outcome = Result<Content, String>;
+type Handler = Arc<dyn Fn(&FunctionCall) -> BoxFuture<'static, Outcome> + Send + Sync>;
+/// Tools that are at work, all at once.
+pub(crate) type Calls = FuturesUnordered<BoxFuture<'static, (ToolCallId, Outcome)>>;
+
+#[derive(Clone)]
+pub(crate) struct Handlers {
+    all: Vec<(Tool, Handler)>,
+    pub max_rounds: usize,
+}
+
+/// Tools that run by themselves.
+impl Thread {
+    /// Offers `tool`, and answers its calls with `handler`. A [`Run`](crate::Run) then goes on through
+    /// each round of calls, in one stream. Arguments that are not an `A`, and the text of an error,
+    /// go back to the model.
+    ///
+    /// ```
+    /// # fn example(client: agui_client::Client) {
+    /// use agui_core::input::Tool;
+    ///
+    /// #[derive(serde::Deserialize)]
+    /// struct Sum {
+    ///     terms: Vec<f64>,
+    /// }
+    ///
+    /// let add = async |Sum { terms }| Ok::<_, String>(terms.iter().sum::<f64>().to_string());
+    /// let thread = client.thread().with_handler(Tool::new("add", "Adds its `terms`."), add);
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn with_handler<A, F, R, E>(
+        mut self,
+        tool: Tool,
+        handler: impl Fn(A) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        A: DeserializeOwned,
+        F: Future<Output = Result<R, E>> + MaybeSend + 'static,
+        R: Into<Content>,
+        E: Display,
+    {
+        let call = move |call: &FunctionCall| {
+            let work = call.parse_arguments().map(&handler);
+            platform::boxed(async move {
+                let work = work.map_err(|error| format!("The arguments are not valid: {error}"))?;
+                work.await.map(Into::into).map_err(|error| error.to_string())
+            })
+        };
+        self.remove_handler(&tool.name);
+        self.handlers.all.push((tool, Arc::new(call)));
+        self
+    }
+
+    /// No longer offers the tool that has a handler under this name.
+    pub fn remove_handler(&mut self, name: &str) {
+        self.handlers.all.retain(|(tool, _)| tool.name != name);
+    }
+
+    /// Ends a run with [`Error::TooManyRounds`](crate::Error) when its handlers have answered this
+    /// often, and the agent still calls them. The default is 16.
+    #[must_use]
+    pub fn with_max_rounds(mut self, count: usize) -> Self {
+        self.handlers.max_rounds = count;
+        self
+    }
+}
+
+impl Handlers {
+    pub fn tools(&self) -> impl Iterator<Item = &Tool> {
+        self.all.iter().map(|(tool, _)| tool)
+    }
+
+    pub fn runs(&self, name: &str) -> bool {
+        self.tools().any(|tool| tool.name == name)
+    }
+
+    /// Each handler is called when its future is first polled, so that a stop can come before it.
+    pub fn start(&self, calls: &[ToolCall]) -> Calls {
+        let start = |call: &ToolCall| {
+            let (_, handler) = self.all.iter().find(|(tool, _)| tool.name == call.function.name)?;
+            let (handler, call) = (handler.clone(), call.clone());
+            Some(async move { (call.id, handler(&call.function).await) }.boxed())
+        };
+        calls.iter().filter_map(start).collect()
+    }
+}
+
+impl Default for Handlers {
+    fn default() -> Self {
+        Self { all: Vec::new(), max_rounds: 16 }
+    }
+}
+
+impl fmt::Debug for Handlers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.tools().map(|tool| &tool.name)).finish()
+    }
+}
