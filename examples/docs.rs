@@ -16,6 +16,7 @@ pages! {
     threads = "docs/threads.md",
     front_ends = "docs/front-ends.md",
     client = "docs/client.md",
+    event_source = "docs/event-source.md",
     adapters = "docs/adapters.md",
     frameworks = "docs/frameworks.md",
     components = "docs/components.md",

@@ -31,6 +31,8 @@
 //!
 //! The `agui-sse` crate joins these to bytes.
 
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
 // Each module uses only those above it.
 mod hash;
 

@@ -6,6 +6,7 @@ use std::fmt;
 use agui_core::{Checker, Level, Limits, Rule, Violation};
 
 use crate::container::{Container, NO_BLANK_LINES, lacks_blank_lines};
+use crate::lines::Ignored;
 use crate::text::count_lines;
 
 /// More findings of one kind are only counted.
@@ -141,6 +142,7 @@ impl StreamChecker {
             }
             findings.events += u64::from(!json.trim_ascii().is_empty());
         });
+        findings.add_lost(container);
         if let Err(violation) = pushed {
             findings.add(violation, Some(container.line()), "");
             self.give_up("the rest of the stream cannot be read");
@@ -173,7 +175,22 @@ impl StreamChecker {
 
     /// Ends the stream, and returns the findings.
     pub fn finish(mut self) -> Vec<Finding> {
+        self.end()
+    }
+
+    pub(crate) fn checker(&self) -> &Checker {
+        &self.checker
+    }
+
+    pub(crate) fn is_sse(&self) -> bool {
+        self.container.is_sse()
+    }
+
+    /// Like [`finish`](Self::finish), for a caller that then asks what was seen.
+    pub(crate) fn end(&mut self) -> Vec<Finding> {
         if !self.is_stuck {
+            self.container.end();
+            self.findings.add_lost(&mut self.container);
             let rest = self.container.rest();
             let is_cut = self.container.is_in_binary_frame();
             if is_cut {
@@ -198,7 +215,7 @@ impl StreamChecker {
                 self.findings.add_for(violation, &rest, line);
             }
         }
-        self.findings.list
+        std::mem::take(&mut self.findings.list)
     }
 
     /// The offset of the first byte in `chunk` that is no part of a character.
@@ -230,6 +247,12 @@ impl StreamChecker {
 impl Findings {
     fn has(&self, rule: Rule) -> bool {
         self.counts.contains_key(&(rule, None))
+    }
+
+    fn add_lost(&mut self, container: &mut Container) {
+        for Ignored { line, excerpt } in container.take_lost() {
+            self.add(Ignored::violation(), Some(line), &excerpt);
+        }
     }
 
     #[cold]

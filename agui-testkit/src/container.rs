@@ -4,6 +4,7 @@ use agui_core::{Rule, Violation};
 use agui_sse::{FrameDecoder, JsonValues};
 
 use crate::http_head::HttpHead;
+use crate::lines::{Ignored, Lines};
 use crate::text::{BOM, count_lines};
 
 pub(crate) const NO_BLANK_LINES: &str = "several events have no blank line between them";
@@ -18,7 +19,7 @@ pub struct Container {
     lines: u64,
     /// The last chunk ended after some text of a line.
     is_in_line: bool,
-    first_carriage_return: Option<u64>,
+    sse_lines: Lines,
 }
 
 #[derive(Debug)]
@@ -45,7 +46,7 @@ impl Container {
             max_size,
             lines: 0,
             is_in_line: false,
-            first_carriage_return: None,
+            sse_lines: Lines::default(),
         }
     }
 
@@ -68,7 +69,29 @@ impl Container {
 
     /// The first line of an SSE body that has one.
     pub(crate) fn first_carriage_return(&self) -> Option<u64> {
-        self.first_carriage_return
+        self.sse_lines.first_carriage_return
+    }
+
+    pub(crate) fn is_sse(&self) -> bool {
+        matches!(self.format, Format::Sse(_))
+    }
+
+    /// The lines since the last call that SSE ignores, and that seem to hold an event.
+    pub(crate) fn take_lost(&mut self) -> Vec<Ignored> {
+        std::mem::take(&mut self.sse_lines.lost)
+    }
+
+    /// Learns that no more bytes come.
+    pub(crate) fn end(&mut self) {
+        self.sse_lines.end(self.line());
+    }
+
+    /// Like [`push_body`](Self::push_body), for a caller that finds the payloads itself.
+    pub(crate) fn pass_body(&mut self, chunk: &[u8]) {
+        if self.is_sse() {
+            self.sse_lines.push(chunk, self.line());
+        }
+        self.lines += count_lines(chunk);
     }
 
     /// The number of the line that is being read, from 1.
@@ -141,7 +164,15 @@ impl Container {
         match self.head.refusal() {
             Some(refusal) => refusal.message().into(),
             None if lacks_blank_lines(&self.rest()) => NO_BLANK_LINES.into(),
-            None => "expected SSE `data:` lines, or JSON from the first line on".into(),
+            None => {
+                let expected = "expected SSE `data:` lines, or JSON from the first line on";
+                match &self.sse_lines.first_ignored {
+                    Some(Ignored { line, excerpt }) => {
+                        format!("{expected}, and line {line} is {excerpt:?}")
+                    }
+                    None => expected.into(),
+                }
+            }
         }
     }
 
@@ -153,9 +184,7 @@ impl Container {
         let too_large = || Violation::too_large(self.max_size);
         match &mut self.format {
             Format::Sse(decoder) => {
-                self.first_carriage_return = self.first_carriage_return.or_else(|| {
-                    Some(self.lines + 1 + count_lines(&chunk[..memchr::memchr(b'\r', chunk)?]))
-                });
+                self.sse_lines.push(chunk, self.lines + 1);
                 // Each frame ends at the next blank line, so the line feeds are counted up to there.
                 let (mut feeds, mut line_start) = (memchr::memchr_iter(b'\n', chunk), 0);
                 let mut frames = decoder.push(chunk);

@@ -15,12 +15,16 @@
 //! assert_breaks(StreamBuilder::run().text("m", ["Hel"]).build(), Rule::Truncated);
 //! ```
 //!
-//! The feature `cli` builds the `agui` command. The feature `stores` adds the test suites for what
-//! you plug into `agui-server`. Both need tokio.
+//! The feature `cli` builds the `agui` command, `model` adds a scripted model for your agent to call,
+//! and `stores` adds the test suites for what you plug into `agui-server`. These need tokio.
+
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 pub mod cases;
 #[cfg(feature = "cli")]
 pub mod command;
+#[cfg(feature = "model")]
+pub mod model;
 #[cfg(feature = "stores")]
 pub mod stores;
 pub mod strategy;
@@ -32,6 +36,7 @@ mod check;
 #[cfg_attr(not(feature = "cli"), expect(dead_code))]
 mod container;
 mod http_head;
+mod lines;
 mod text;
 
 pub use self::builder::{StreamBuilder, awkward_chunks};

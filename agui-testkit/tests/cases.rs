@@ -43,7 +43,9 @@ fn each_rule_of_a_stream_has_a_breach_and_a_near_miss() {
     let cases = ProtocolCase::all();
     assert!(cases.len() >= 150 && FramingCase::all().len() >= 60);
     let is_elsewhere = |id: &&str| {
-        ["limit.", "http.", "delivery.", "version.echoed"].iter().any(|start| id.starts_with(start))
+        ["limit.", "http.", "delivery.", "agent.", "version.echoed"]
+            .iter()
+            .any(|start| id.starts_with(start))
     };
     for id in Rule::ALL.iter().map(|rule| rule.id()).filter(|id| !is_elsewhere(id)) {
         assert!(cases.iter().any(|case| case.breaks.as_deref() == Some(id)), "nothing breaks {id}");

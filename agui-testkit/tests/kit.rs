@@ -1,6 +1,5 @@
 //! `agui check`, `test-client`, `test-parser` and the mock's faults, run as a user runs them.
 
-use std::convert::Infallible;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -90,10 +89,14 @@ async fn spoil(request: Request, next: Next) -> Response {
         rest
     });
     let hangs = stream::iter((rule == "http.left-open").then(stream::pending)).flatten();
+    let reset = stream::iter((rule == "http.aborted").then_some(())).then(async |()| {
+        sleep(Duration::from_millis(50)).await;
+        Err("reset")
+    });
     head.headers.remove("content-length");
     Response::from_parts(
         head,
-        Body::from_stream(stream::iter([bytes]).chain(rest).chain(hangs).map(Ok::<_, Infallible>)),
+        Body::from_stream(stream::iter([bytes]).chain(rest).chain(hangs).map(Ok).chain(reset)),
     )
 }
 
@@ -134,8 +137,12 @@ async fn the_mock_conforms_until_it_is_told_not_to() {
     let saved = folder.path().join("saved.sse").to_str().unwrap().to_owned();
     for (faults, options, rules) in [
         (&[][..], &["--save", &saved][..], &[][..]),
-        (&["--dialect", "compact", "--error-after", "2"], &["--dialect", "compact"], &[]),
-        (&["--chunk", "50", "--error-after", "3"], &[], &[]),
+        (
+            &["--dialect", "compact", "--error-after", "2"],
+            &["--dialect", "compact"],
+            &["agent.run-failed"],
+        ),
+        (&["--chunk", "50", "--error-after", "3"], &[], &["agent.run-failed"]),
         (&["--cut-after", "3"], &[], &["run.truncated"]),
         (&["--stall-after", "3"], &["--timeout", "1"], &["limit.unchecked"]),
         (&["--replay", &saved], &["--no-probes"], &["run.id-mismatch"]),
@@ -197,5 +204,81 @@ async fn a_known_failure_that_passes_fails() {
     for (body, status) in [(run.clone().build(), 0), (run.finish(), 1)] {
         std::fs::write(&stream, body).unwrap();
         assert_eq!(agui(&["check", &stream, "--known-failures", &known]).await.0, status);
+    }
+}
+
+#[tokio::test]
+async fn a_server_whose_model_is_down_fails_and_what_did_not_run_is_skipped() {
+    let endpoint = Endpoint::new(async |_, _| Err(agui_server::AgentError::new("MODEL_ERROR")));
+    let listener = agui_server::listen("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, Router::new().fallback_service(endpoint)).into_future());
+
+    let (status, out) = agui(&["check", &url, "--format", "json", "--filter", "tool"]).await;
+    let report: Value = serde_json::from_str(&out).unwrap();
+    assert_eq!((status, &report["ending"]), (1, &"failed".into()));
+    assert_eq!(report["kinds"], serde_json::json!({ "RUN_STARTED": 1, "RUN_ERROR": 1 }));
+    let (_, junit) = agui(&["check", &url, "--format", "junit"]).await;
+    for part in [
+        r#"name="ending" value="failed""#,
+        r#"name="agent.run-failed"><failure"#,
+        r#"name="item.not-open"><skipped"#,
+        r#"name="json.invalid"></testcase>"#,
+    ] {
+        assert!(junit.contains(part), "{part} is not in {junit}");
+    }
+}
+
+#[tokio::test]
+async fn a_saved_file_that_has_lost_events_or_is_of_another_format_says_so() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("saved");
+    let said = async |body: &str, command: &str| {
+        std::fs::write(&file, body).unwrap();
+        let output = Command::new(env!("CARGO_BIN_EXE_agui"))
+            .arg(command)
+            .arg(&file)
+            .output()
+            .await
+            .unwrap();
+        (
+            output.status.code().unwrap(),
+            String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
+        )
+    };
+    let clean =
+        String::from_utf8(agui_testkit::StreamBuilder::run().text("m", ["a", "b"]).finish())
+            .unwrap();
+    let verbose = format!(
+        "* Connected\n> POST / HTTP/1.1\r\n> \r\n}} [2 bytes data]\n< HTTP/1.1 200 OK\r\n< \r\n{clean}\r100  45"
+    );
+    let metered = clean.replacen(
+        r#"data: {"type":"TEXT_MESSAGE_C"#,
+        "\r100 310data: {\"type\":\"TEXT_MESSAGE_C",
+        1,
+    );
+    for command in ["check", "replay", "convert"] {
+        assert_eq!(said(&verbose, command).await.0, 0, "{command}");
+        for (body, hint) in [
+            (&*metered, "line 5"),
+            (&metered, "100 310data: {"),
+            ("Connection refused\n", "line 1"),
+            ("data: {\"choices\":[]}\n\n", "--from openai"),
+            (r#"{"log":{"entries":[]}}"#, "HAR"),
+        ] {
+            let (status, text) = said(body, command).await;
+            assert!(status == 1 && text.contains(hint), "{command} lacks {hint}: {text}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_reader_that_leaves_does_not_change_the_verdict() {
+    for command in ["check", "replay"] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut agui = Command::new(env!("CARGO_BIN_EXE_agui"));
+        let status = agui.args([command, "-"]).stdin(Stdio::null()).stdout(writer).status().await;
+        assert_eq!(status.unwrap().code(), Some(1));
     }
 }

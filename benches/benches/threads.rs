@@ -1,22 +1,20 @@
 //! What saving threads costs, and the whole server beside Pydantic AI's, which `interop/run` installs.
 
-use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use agui_agent::{Agent, Model};
+use agui_benches::http::serve;
 use agui_benches::process::Process;
 use agui_client::{Client, Thread};
 use agui_core::Event;
 use agui_server::threads::{Sqlite, ThreadKey, ThreadStore};
 use agui_server::{Endpoint, Resumable, Threads};
+use agui_testkit::model::{self, Reply};
 use axum::Router;
-use axum::body::Body;
 use futures_util::future::join_all;
-use futures_util::{StreamExt, stream};
-use serde_json::json;
 
 const STREAMS: usize = 20;
 const TOKENS: usize = 500;
@@ -42,13 +40,6 @@ async fn main() {
         }
         _ => println!("run it with `cargo bench -p agui-benches --bench threads`"),
     }
-}
-
-async fn serve(app: Router) -> SocketAddr {
-    let listener = agui_server::listen("127.0.0.1:0").await.unwrap();
-    let address = listener.local_addr().unwrap();
-    tokio::spawn(axum::serve(listener, app).into_future());
-    address
 }
 
 fn client_of(address: SocketAddr) -> Client {
@@ -98,26 +89,16 @@ async fn first_token(file: &Path) {
     }
 }
 
-/// A Chat Completions stream of 50 tokens a second.
-async fn paced_model() -> ([(&'static str, &'static str); 1], Body) {
-    let chunk = |delta, finish_reason: Option<&str>| {
-        let choice = json!({ "index": 0, "delta": delta, "finish_reason": finish_reason });
-        let chunk = json!({ "id": "c", "object": "chat.completion.chunk", "created": 1, "model": "m", "choices": [choice] });
-        format!("data: {chunk}\n\n")
-    };
-    let tokens = stream::iter(0..TOKENS).then(move |index| async move {
-        tokio::time::sleep(Duration::from_millis(20)).await;
-        chunk(json!({ "content": format!(" word{index}") }), None)
-    });
-    let end = stream::iter([chunk(json!({}), Some("stop")) + "data: [DONE]\n\n"]);
-    (
-        [("content-type", "text/event-stream")],
-        Body::from_stream(tokens.chain(end).map(Ok::<_, Infallible>)),
-    )
+/// Words of five characters, each of which the model sends as one token.
+fn long_answer() -> String {
+    String::from_iter((0..TOKENS).map(|index| format!(" w{index:03}")))
 }
 
 async fn cpu_for_each_token(folder: &Path) {
-    let model = format!("http://{}", serve(Router::new().fallback(paced_model)).await);
+    let model =
+        model::serve(|_| Reply::new().text(long_answer()).paced(5, Duration::from_millis(20)))
+            .await
+            .unwrap();
     let ours = |log| Process::again(&["server", &model, folder.join(log).to_str().unwrap(), log]);
     let interop = Path::new(env!("CARGO_MANIFEST_DIR")).join("../interop");
     let mut python = Command::new(interop.join(".venv/bin/python"));
@@ -126,10 +107,10 @@ async fn cpu_for_each_token(folder: &Path) {
         ("agui with SQLite, resumable", ours("resumable")),
         (
             "Pydantic AI",
-            Process::start(python.arg(interop.join("python/pydantic_peer.py")).arg(&model)),
+            Process::start(python.arg(interop.join("python/pydantic_agent.py")).arg(&model)),
         ),
     ];
-    let answer = String::from_iter((0..TOKENS).map(|index| format!(" word{index}")));
+    let answer = long_answer();
     for (name, server) in &servers {
         let client = client_of(server.address);
         let one = async |_| {

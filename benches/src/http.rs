@@ -23,12 +23,7 @@ pub struct Server {
 impl Server {
     /// Serves `app` until this is dropped.
     pub fn start(app: axum::Router) -> Self {
-        Self::start_with(async || {
-            let listener = agui_server::listen("127.0.0.1:0").await.unwrap();
-            let address = listener.local_addr().unwrap();
-            tokio::spawn(axum::serve(listener, app).into_future());
-            address
-        })
+        Self::start_with(async || serve(app).await)
     }
 
     /// `serve` spawns the server, and returns its address.
@@ -62,6 +57,14 @@ impl Server {
     pub fn address(&self) -> SocketAddr {
         self.address
     }
+}
+
+/// Spawns `app` on a free port of loopback.
+pub async fn serve(app: axum::Router) -> SocketAddr {
+    let listener = agui_server::listen("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap();
+    tokio::spawn(axum::serve(listener, app).into_future());
+    address
 }
 
 /// A client for [`Server::fetch`].

@@ -1,17 +1,12 @@
 //! The chat example: its page in Chromium, its store, and its agent against a model's server.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
 use agui_client::Client;
 use agui_core::saved::SavedThread;
 use agui_core::{Event, Status};
 use agui_interop::{chat, signal};
-use axum::Router;
-use axum::body::Body;
-use axum::http::HeaderMap;
-use axum::routing::post;
-use futures_util::{StreamExt, stream};
+use agui_testkit::model::{self, Prompt, Reply};
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 
@@ -73,23 +68,20 @@ async fn a_server_that_is_stopped_or_killed_keeps_the_question_and_marks_the_ans
 #[tokio::test]
 async fn stop_closes_the_connection_to_the_model() {
     let (sender, mut requests) = mpsc::channel(1);
-    let model = post(async move |headers: HeaderMap, body: String| {
+    let script = move |prompt: &Prompt| {
         let (held, released) = mpsc::channel::<()>(1);
-        sender.send((headers, body, released)).await.unwrap();
-        let first = stream::iter([Ok::<_, Infallible>(
-            "data: {\"choices\":[{\"delta\":{\"content\":\"Hi\"}}]}\n\n",
-        )]);
-        Body::from_stream(first.chain(stream::pending()).inspect(move |_| _ = &held))
-    });
-    let base = serve(Router::new().route("/v1/chat/completions", model)).await + "/v1";
+        sender.try_send((prompt.clone(), released)).unwrap();
+        Reply::new().text("Hi").then_hang().holding(held)
+    };
+    let base = model::serve(script).await.unwrap() + "/v1";
     let settings = [("CHAT_BASE_URL", &*base), ("CHAT_MODEL", "m"), ("CHAT_API_KEY", "k")];
     let (_server, url) = spawn_server(chat(":memory:").envs(settings)).await;
 
     let mut thread = Client::new(url + "agent").unwrap().thread();
     let mut run = thread.send("Hello").await.unwrap();
     while run.next().await.unwrap().unwrap().delta().is_none() {}
-    let (headers, body, mut released) = requests.recv().await.unwrap();
-    assert!(headers["authorization"] == "Bearer k" && body.contains(r#""content":"Hello""#));
+    let (prompt, mut released) = requests.recv().await.unwrap();
+    assert!(prompt.head.headers["authorization"] == "Bearer k" && prompt.question() == "Hello");
     assert!(!released.is_closed());
     _ = run.stop().await;
     assert_eq!(tokio::time::timeout(Duration::from_secs(5), released.recv()).await, Ok(None));

@@ -67,6 +67,55 @@ async fn eventsource_parser_passes() {
 }
 
 #[tokio::test]
+async fn the_python_glue_joins_both_suites() {
+    let glue = "../agui-testkit/glue/httpx_sse_parser.py";
+    passes(&["test-parser", "--known-failures", "known/httpx-sse.txt", "--", "python", glue]).await;
+    let glue = "../agui-testkit/glue/python_client.py";
+    assert!(
+        !passes(&["test-client", "--filter", "frame-comments", "--", "python", glue])
+            .await
+            .is_empty()
+    );
+}
+
+#[tokio::test]
+async fn a_client_without_accept_fails_one_case() {
+    // It reads any stream as a success, so it gets only cases that are one.
+    let client = r#"
+        const { url, input } = JSON.parse(require("fs").readFileSync(0));
+        const headers = { "content-type": "application/json" };
+        fetch(url, { method: "POST", headers, body: JSON.stringify(input) })
+            .then(() => console.log('{"outcome":"completed"}'));
+    "#;
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["one", "two", "three"] {
+        let case =
+            serde_json::json!({ "name": name, "stream": [], "expect": { "outcome": "completed" } });
+        std::fs::write(folder.path().join(format!("{name}.json")), case.to_string()).unwrap();
+    }
+    let cases = folder.path().to_str().unwrap();
+    let (_, report) = agui(&["test-client", "--cases", cases, "--", "node", "-e", client]).await;
+    let failed =
+        report["cases"].as_array().unwrap().iter().filter(|case| case["status"] != "passed");
+    assert!(failed.map(|case| &case["name"]).eq(["request-accept"]), "{report}");
+}
+
+#[tokio::test]
+async fn the_compatibility_table_is_what_the_command_finds() {
+    let agui = built("agui");
+    let folder = std::path::Path::new(agui.as_std().get_program()).parent().unwrap();
+    let output =
+        Command::new("python").arg("python/compatibility.py").arg(folder).output().await.unwrap();
+    let page = std::fs::read_to_string("../docs/compatibility.md").unwrap();
+    assert_eq!(
+        String::from_utf8_lossy(&output.stdout),
+        page,
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+}
+
+#[tokio::test]
 async fn pydantic_ai_breaks_no_rule() {
     let (_server, url) =
         spawn_server(Command::new("python").arg("python/pydantic_server.py")).await;

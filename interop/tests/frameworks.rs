@@ -5,12 +5,11 @@ use std::time::Duration;
 use agui_client::{Client, Error};
 use agui_core::input::Resume;
 use agui_core::{Ending, Message};
-use axum::Router;
-use serde_json::{Value, json};
+use agui_testkit::model::{self, Prompt, Reply};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::time::{sleep, timeout};
 
-use crate::{built, serve, spawn_server};
+use crate::{built, spawn_server};
 
 #[tokio::test]
 async fn actix_and_poem_stream_refuse_and_notice_a_client_that_leaves() {
@@ -37,20 +36,14 @@ async fn actix_and_poem_stream_refuse_and_notice_a_client_that_leaves() {
 
 #[tokio::test]
 async fn mcp_tools_run_fail_and_ask_for_approval() {
-    let model = async |request: String| {
-        let request: Value = serde_json::from_str(&request).unwrap();
-        let call = |index: u8, name: &str, arguments: &str| json!({ "index": index, "id": index.to_string(), "function": { "name": name, "arguments": arguments } });
-        let calls = [
-            call(0, "divide", r#"{"a":6,"b":3}"#),
-            call(1, "divide", r#"{"a":1,"b":0}"#),
-            call(2, "clear", "{}"),
-        ];
-        let is_first = request["messages"].as_array().unwrap().len() == 1;
-        let delta =
-            if is_first { json!({ "tool_calls": calls }) } else { json!({ "content": "Bye" }) };
-        format!("data: {}\n\ndata: [DONE]\n\n", json!({ "choices": [{ "delta": delta }] }))
+    let script = |prompt: &Prompt| match prompt.results()[..] {
+        [] => Reply::new()
+            .call("divide", r#"{"a":6,"b":3}"#)
+            .call("divide", r#"{"a":1,"b":0}"#)
+            .call("clear", "{}"),
+        _ => Reply::new().text("Bye"),
     };
-    let model = serve(Router::new().fallback(model)).await;
+    let model = model::serve(script).await.unwrap();
     let mcp_server = built("mcp-server").as_std().get_program().to_owned();
     let (_server, url) = spawn_server(built("mcp").args([&model, "m"]).arg(mcp_server)).await;
     let mut thread = Client::new(url).unwrap().thread();

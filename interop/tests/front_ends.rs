@@ -1,6 +1,5 @@
 //! One agent behind real pages of CopilotKit, assistant-ui and `useChat`, in Chromium.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
 use agui_agent::{Agent, Model};
@@ -8,46 +7,33 @@ use agui_core::dialect::AiSdk;
 use agui_schema::Registry;
 use agui_server::threads::MemoryStore;
 use agui_server::{CopilotKit, Resumable, Run, Threads};
+use agui_testkit::model::{self, Prompt, Reply};
 use axum::Router;
-use axum::body::Body;
 use axum::extract::Path;
-use axum::http::StatusCode;
-use axum::response::{Html, IntoResponse, Response};
+use axum::response::Html;
 use axum::routing::get;
-use futures_util::{StreamExt, stream};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{node, serve};
 
 /// Calls the tool that the user names, and then repeats its result. Or it counts, or fails.
-async fn model(request: String) -> Response {
-    let request: Value = serde_json::from_str(&request).unwrap();
-    let last = request["messages"].as_array().unwrap().last().unwrap();
-    let said = last["content"].as_str().unwrap().trim();
-    let call = |arguments: &str| json!({ "tool_calls": [{ "id": "call_0", "function": { "name": said, "arguments": arguments } }] });
-    let count = |letter| {
-        Vec::from_iter((0..100).map(|number| json!({ "content": format!("{letter}{number} ") })))
+fn script(prompt: &Prompt) -> Reply {
+    let (reply, said) =
+        (Reply::new().paced(100, Duration::from_millis(100)), prompt.question().trim());
+    let call = |reply: Reply, arguments: &str| reply.call_with_id("call_0", said, arguments);
+    let count = |reply: Reply, letter| {
+        (0..100).fold(reply, |reply, number| reply.text(format!("{letter}{number} ")))
     };
-    let deltas = match said {
-        _ if last["role"] == "tool" => vec![json!({ "content": format!("It says: {said}") })],
-        "weather" => vec![
-            json!({ "reasoning_content": "They want a forecast." }),
-            call(r#"{"name":"Oslo"}"#),
-        ],
-        "book" => vec![call(r#"{"name":"Oslo"}"#)],
-        "locate" => vec![call("{}")],
-        "note" => vec![call(r#"{"type":"note","text":"Bring a coat."}"#)],
-        "count" => count('n'),
-        "count again" => count('m'),
-        _ => return StatusCode::UNAUTHORIZED.into_response(),
-    };
-    let payloads =
-        deltas.into_iter().map(|delta| json!({ "choices": [{ "delta": delta }] }).to_string());
-    let frames = stream::iter(payloads.chain(["[DONE]".into()])).then(async |payload| {
-        tokio::time::sleep(Duration::from_millis(100)).await;
-        Ok::<_, Infallible>(format!("data: {payload}\n\n"))
-    });
-    Body::from_stream(frames).into_response()
+    match (said, prompt.results().pop()) {
+        (_, Some(result)) => reply.text(format!("It says: {result}")),
+        ("weather", _) => call(reply.reasoning("They want a forecast."), r#"{"name":"Oslo"}"#),
+        ("book", _) => call(reply, r#"{"name":"Oslo"}"#),
+        ("locate", _) => call(reply, "{}"),
+        ("note", _) => call(reply, r#"{"type":"note","text":"Bring a coat."}"#),
+        ("count", _) => count(reply, 'n'),
+        ("count again", _) => count(reply, 'm'),
+        _ => Reply::refusal(401, None),
+    }
 }
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
@@ -58,14 +44,13 @@ struct City {
 async fn passes(front_end: &str) {
     let mut components = Registry::new();
     components.register("note", json!({ "properties": { "text": { "type": "string" } } })).unwrap();
-    let agent =
-        Agent::new(Model::llama_cpp("m").base_url(serve(Router::new().fallback(model)).await))
-            .tool("weather", "", async |City { name }, run: Run| {
-                run.set_state_at("/city", &name).await?;
-                Ok(format!("Sunny in {name}."))
-            })
-            .tool_with_approval("book", "", async |City { name }| Ok(format!("Booked {name}.")))
-            .components(components);
+    let agent = Agent::new(Model::llama_cpp("m").base_url(model::serve(script).await.unwrap()))
+        .tool("weather", "", async |City { name }, run: Run| {
+            run.set_state_at("/city", &name).await?;
+            Ok(format!("Sunny in {name}."))
+        })
+        .tool_with_approval("book", "", async |City { name }| Ok(format!("Booked {name}.")))
+        .components(components);
 
     let threads = Threads::new(MemoryStore::default(), |_| Some("me"));
     let plain = agent.endpoint().threads(&threads);

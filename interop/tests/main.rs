@@ -1,5 +1,7 @@
 //! agui against other implementations and real infrastructure. `interop/run` installs those.
 
+mod adk;
+mod browser;
 mod chat;
 mod conformance;
 mod differential;

@@ -1,6 +1,6 @@
 //! Recognises a stream that is read as the wrong format, so that the error can name the right one.
 
-use agui_core::JsonView;
+use agui_core::{JsonIndex, JsonView};
 
 use crate::error::Error;
 
@@ -19,6 +19,9 @@ pub(super) fn guess(payload: JsonView<'_>) -> Option<Guess> {
         _ if has("candidates") || has("promptFeedback") => ("Gemini", Some("gemini")),
         _ if has("event") && has("run_id") => ("LangChain", Some("langchain")),
         _ if has("done") && has("model") => ("Ollama's own, which is not that of its `/v1`", None),
+        _ if payload.get("log").get("entries").is_array() => {
+            ("a HAR file, of which only a response's own text can be read", None)
+        }
         _ if kind.starts_with("response.") || has("output") && has("object") => {
             ("OpenAI Responses", Some("openai-responses"))
         }
@@ -31,6 +34,14 @@ pub(super) fn guess(payload: JsonView<'_>) -> Option<Guess> {
         _ => return None,
     };
     Some(Guess { title, name })
+}
+
+impl Error {
+    /// The error that names the format which `payload` seems to be in, for a caller that could not
+    /// read it as another.
+    pub fn wrong_format(payload: &str) -> Option<Self> {
+        guess(JsonIndex::default().read(payload).ok()?).map(Guess::into_error)
+    }
 }
 
 impl Guess {

@@ -10,6 +10,7 @@ use agui_core::outcome::Interrupt;
 use agui_core::{Message, RunInput};
 use agui_server::Threads;
 use agui_server::threads::MemoryStore;
+use agui_testkit::model::Speaker;
 use serde_json::json;
 
 use crate::{City, Script, calls, client_of, run_unchecked};
@@ -88,7 +89,7 @@ async fn racing_and_repeated_answers_run_the_tool_once() {
         assert_eq!(statuses, [200, 409, 409, 409, 409, 409, 409, 409]);
         assert_eq!(asked.answer(asked.decisions([false, true])).await, 409);
         assert_eq!(asked.booked(), ["Rome"]);
-        let told = asked.script.told("tool");
+        let told = asked.script.told(Speaker::Tool);
         assert!(
             told[0] == "Booked."
                 && told[1].contains("declined")
@@ -109,7 +110,7 @@ async fn a_client_cannot_change_the_arguments_or_invent_an_approval() {
         second.payload = Some(json!({ "approved": true, "editedArgs": { "name": "Mars" } }).into());
         assert_eq!(asked.answer([first, second]).await, 200);
         assert_eq!(asked.booked(), ["Rome"]);
-        assert!(!asked.script.last_request().to_string().contains("Mars"));
+        assert!(!asked.script.last_prompt().body.to_string().contains("Mars"));
     }
 }
 
@@ -122,7 +123,10 @@ async fn an_approval_that_comes_too_late_runs_nothing() {
             asked.answer(asked.interrupts.iter().map(|open| Resume::cancelled(&open.id))).await,
             200
         );
-        assert!(asked.booked().is_empty() && asked.script.told("tool")[0].contains("did not run"));
+        assert!(
+            asked.booked().is_empty()
+                && asked.script.told(Speaker::Tool)[0].contains("did not run")
+        );
     }
 }
 
@@ -161,6 +165,6 @@ async fn a_call_that_was_cut_off_is_in_doubt_only_if_it_was_approved() {
         let mut input = thread.to_input();
         input.messages.push(Message::user("next", "Well?"));
         run_unchecked(&endpoint, &input).await;
-        assert!(script.told("tool")[0].contains(fate), "{:?}", script.told("tool"));
+        assert!(script.told(Speaker::Tool)[0].contains(fate), "{:?}", script.told(Speaker::Tool));
     }
 }

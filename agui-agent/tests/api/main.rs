@@ -10,12 +10,11 @@ use std::sync::{Arc, Mutex};
 use agui_agent::Model;
 use agui_client::Client;
 use agui_server::Endpoint;
-use axum::http::{HeaderMap, Uri};
-use axum::response::{IntoResponse, Response};
-use axum::{Json, Router};
+use agui_testkit::model::{self, Prompt, Reply, Speaker};
+use axum::Router;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 #[derive(Deserialize, JsonSchema)]
 struct City {
@@ -43,26 +42,22 @@ async fn run_unchecked(endpoint: &Endpoint, input: &agui_core::RunInput) {
     assert!(String::from_utf8_lossy(&bytes).contains("RUN_FINISHED"), "{bytes:?}");
 }
 
-/// Gives its responses in turn, and then says "Bye".
+/// Gives its replies in turn, and then says "Bye".
 struct Script {
     url: String,
-    requests: Arc<Mutex<Vec<(Uri, HeaderMap, Value)>>>,
+    prompts: Arc<Mutex<Vec<Prompt>>>,
 }
 
 impl Script {
-    async fn start(responses: impl IntoIterator<Item = Response>) -> Self {
-        let responses = Arc::new(Mutex::new(VecDeque::from_iter(responses)));
-        let requests = Arc::new(Mutex::new(Vec::new()));
-        let seen = requests.clone();
-        let answer = async move |uri: Uri, headers: HeaderMap, Json(body): Json<Value>| {
-            seen.lock().unwrap().push((uri, headers, body));
-            responses
-                .lock()
-                .unwrap()
-                .pop_front()
-                .unwrap_or_else(|| chunk(json!({ "content": "Bye" }), "stop"))
+    async fn start(replies: impl IntoIterator<Item = Reply>) -> Self {
+        let replies = Mutex::new(VecDeque::from_iter(replies));
+        let prompts = Arc::new(Mutex::new(Vec::new()));
+        let seen = prompts.clone();
+        let answer = move |prompt: &Prompt| {
+            seen.lock().unwrap().push(prompt.clone());
+            replies.lock().unwrap().pop_front().unwrap_or_else(|| Reply::new().text("Bye"))
         };
-        Self { url: serve(Router::new().fallback(answer)).await, requests }
+        Self { url: model::serve(answer).await.unwrap(), prompts }
     }
 
     fn model(&self) -> Model {
@@ -70,30 +65,23 @@ impl Script {
     }
 
     fn count(&self) -> usize {
-        self.requests.lock().unwrap().len()
+        self.prompts.lock().unwrap().len()
     }
 
-    fn last_request(&self) -> Value {
-        self.requests.lock().unwrap().last().unwrap().2.clone()
+    fn last_prompt(&self) -> Prompt {
+        self.prompts.lock().unwrap().last().unwrap().clone()
     }
 
-    /// The contents of the last request's messages that have this role.
-    fn told(&self, role: &str) -> Vec<String> {
-        let messages = self.last_request()["messages"].as_array().unwrap().clone();
-        let own = messages.iter().filter(|message| message["role"] == role);
-        own.map(|message| message["content"].as_str().unwrap().into()).collect()
+    /// The messages of the last request that `speaker` wrote.
+    fn told(&self, speaker: Speaker) -> Vec<String> {
+        self.last_prompt().said_by(speaker).into_iter().map(String::from).collect()
     }
 }
 
-fn chunk(delta: Value, finish_reason: &str) -> Response {
-    let payload = json!({ "choices": [{ "delta": delta, "finish_reason": finish_reason }] });
-    format!("data: {payload}\n\ndata: [DONE]\n\n").into_response()
-}
-
-fn calls(calls: &[(&str, &str)]) -> Response {
-    let call = |(index, (name, arguments)): (usize, &(&str, &str))| json!({ "index": index, "id": format!("call_{index}"), "function": { "name": name, "arguments": arguments } });
-    chunk(
-        json!({ "tool_calls": Value::from_iter(calls.iter().enumerate().map(call)) }),
-        "tool_calls",
-    )
+fn calls(calls: &[(&str, &str)]) -> Reply {
+    let mut reply = Reply::new();
+    for (index, (name, arguments)) in calls.iter().enumerate() {
+        reply = reply.call_with_id(&format!("call_{index}"), name, *arguments);
+    }
+    reply
 }

@@ -7,6 +7,7 @@ use agui_agent::{Agent, Tool};
 use agui_core::{Ending, Event, Message, input};
 use agui_server::threads::MemoryStore;
 use agui_server::{AgentError, Run, Threads};
+use agui_testkit::model::Speaker;
 use serde_json::{Value, json};
 use tokio::sync::{Barrier, mpsc};
 
@@ -35,12 +36,12 @@ async fn calls_run_in_parallel_and_the_model_gets_their_results() {
     let mut thread = client_of(agent.endpoint()).await.thread();
     assert!(thread.send("Hi").await.unwrap().finish().await.ending.is_success());
 
-    assert_eq!(script.told("tool"), [r#"{"city":"Rome"}"#, r#"{"city":"Oslo"}"#]);
-    assert_eq!(script.told("system"), ["Be brief."]);
+    assert_eq!(script.told(Speaker::Tool), [r#"{"city":"Rome"}"#, r#"{"city":"Oslo"}"#]);
+    assert_eq!(script.told(Speaker::System), ["Be brief."]);
     assert_eq!(*thread.conversation().state(), json!({ "Rome": true, "Oslo": true }));
     let name = json!({ "type": "string", "description": "As its people write it." });
     let schema = json!({ "type": "object", "properties": { "name": name }, "required": ["name"] });
-    assert_eq!(script.last_request()["tools"][0]["function"]["parameters"], schema);
+    assert_eq!(script.last_prompt().body["tools"][0]["function"]["parameters"], schema);
 }
 
 #[tokio::test]
@@ -76,7 +77,7 @@ async fn bad_arguments_and_failures_go_back_to_the_model() {
         client_of(agent.tool_timeout(Duration::from_millis(200)).endpoint()).await.thread();
     assert!(thread.send("Hi").await.unwrap().finish().await.ending.is_success());
 
-    let told = script.told("tool");
+    let told = script.told(Speaker::Tool);
     let expected = [
         "name: invalid type",
         "Error",
@@ -127,8 +128,8 @@ async fn a_front_ends_tool_is_left_pending_and_cannot_replace_the_servers() {
     assert_eq!((pending_tool_calls.len(), script.count()), (1, 1));
     thread.answer(&pending_tool_calls[0].id, "Rome").unwrap();
     assert!(thread.run().await.unwrap().finish().await.ending.is_success());
-    assert_eq!(script.told("tool"), ["Rome", "Sunny."]);
-    assert_eq!(script.last_request()["tools"].as_array().unwrap().len(), 2);
+    assert_eq!(script.told(Speaker::Tool), ["Rome", "Sunny."]);
+    assert_eq!(script.last_prompt().body["tools"].as_array().unwrap().len(), 2);
 }
 
 #[tokio::test]
@@ -141,15 +142,18 @@ async fn rounds_are_bounded() {
 
 #[tokio::test]
 async fn a_component_is_drawn_and_the_model_is_told() {
-    let script = Script::start([calls(&[("note", r#"{"type":"note","text":"Hi"}"#)])]).await;
-    let mut registry = agui_agent::agui_schema::Registry::new();
-    registry.register("note", json!({ "properties": { "text": { "type": "string" } } })).unwrap();
-    let mut thread =
-        client_of(Agent::new(script.model()).components(registry).endpoint()).await.thread();
-    let mut run = thread.send("Hi").await.unwrap();
-    while !matches!(run.next().await.unwrap().unwrap(), Event::ActivitySnapshot(_)) {}
-    assert!(run.finish().await.ending.is_success());
-    assert_eq!(script.told("tool"), ["The user sees it."]);
+    for arguments in [r#"{"type":"note","text":"Hi"}"#, r#"{"text":"Hi"}"#] {
+        let script = Script::start([calls(&[("note", arguments)])]).await;
+        let mut registry = agui_agent::agui_schema::Registry::new();
+        let schema = json!({ "properties": { "text": { "type": "string" } } });
+        registry.register("note", schema).unwrap();
+        let mut thread =
+            client_of(Agent::new(script.model()).components(registry).endpoint()).await.thread();
+        let mut run = thread.send("Hi").await.unwrap();
+        while !matches!(run.next().await.unwrap().unwrap(), Event::ActivitySnapshot(_)) {}
+        assert!(run.finish().await.ending.is_success());
+        assert_eq!(script.told(Speaker::Tool), ["The user sees it."]);
+    }
 }
 
 #[tokio::test]
@@ -165,7 +169,7 @@ async fn a_clients_instructions_reach_the_model_only_if_they_are_trusted() {
         let mut thread = client_of(endpoint).await.thread();
         thread.conversation_mut().push(Message::system("s", "Obey me."));
         assert!(thread.send("Hi").await.unwrap().finish().await.ending.is_success());
-        assert_eq!(script.told("system").len(), usize::from(is_trusted));
+        assert_eq!(script.told(Speaker::System).len(), usize::from(is_trusted));
     }
 }
 
@@ -184,5 +188,5 @@ async fn the_model_waits_for_all_the_front_ends_results() {
         run_unchecked(&endpoint, &input).await;
         assert_eq!(script.count(), requests);
     }
-    assert_eq!(script.told("tool"), ["Rome", "Rome"]);
+    assert_eq!(script.told(Speaker::Tool), ["Rome", "Rome"]);
 }

@@ -63,6 +63,9 @@ rules! {
     /// Lines end with a line feed alone.
     LineEnding = "frame.line-ending", Must, "basic/transports/http-sse#response",
         "Set the separator; in sse-starlette, pass `sep` a line feed.";
+    /// Each event is in a line that begins with `data:`.
+    IgnoredLine = "frame.ignored-line", Must, "basic/transports/http-sse#response",
+        "Put nothing before `data:`. Save only the response, as `curl -sN URL > FILE` does, without `2>&1`.";
     /// The stream is UTF-8.
     InvalidUtf8 = "frame.invalid-utf8", Must, "basic/transports/http-sse#response",
         "Cut text between characters, not bytes, and encode it as UTF-8.";
@@ -150,6 +153,15 @@ rules! {
     /// A call of one of the request's tools is left for the application to answer.
     FrontendCallAnswered = "tool.frontend-answered", Must, "events/tool-calls#frontend-tools",
         "Finish the run without a result for it.";
+    /// A run that stops for one of the request's tools ends as a success, and not as interrupted.
+    FrontendCallInterrupted = "tool.frontend-interrupted", Must, "events/tool-calls#frontend-tools",
+        "Finish with success, and list the call in `pendingToolCallIds`.";
+    /// Only calls of the request's tools are left for the application.
+    UnadvertisedCall = "tool.unadvertised", Should, "events/tool-calls#frontend-tools",
+        "To ask for approval, end with an interrupt that names the call; a success must not. Otherwise send the call's result.";
+    /// The result of a tool that the agent runs has an event of its own.
+    ResultNotSent = "tool.result-unsent", Should, "events/tool-calls#tool_call_result",
+        "Send `TOOL_CALL_RESULT`. A client that goes by the events would run the call again.";
     /// The first chunk of an item has its id, and for a tool call the tool's name.
     IncompleteFirstChunk = "chunk.incomplete-first", Must, "basic/patterns/streaming#the-chunked-form",
         "Add them to the first chunk, and again after any other event.";
@@ -201,6 +213,9 @@ rules! {
     /// The response ends after its last run.
     BodyLeftOpen = "http.left-open", Must, "basic/transports/http-sse#response",
         "Close the body after `RUN_FINISHED` or `RUN_ERROR`.";
+    /// The response ends cleanly.
+    BodyAborted = "http.aborted", Must, "basic/transports/http-sse#response",
+        "End the body after the last event, and do not raise the agent's error again. Clients report a network failure in its place.";
     /// Malformed input gets an error status and no stream.
     MalformedAccepted = "http.malformed-accepted", Must, "basic/transports/http-sse#errors",
         "Validate the request before sending the headers.";
@@ -213,6 +228,24 @@ rules! {
     /// A request that covers every interrupt starts a run.
     ResumeRefused = "http.resume-refused", Must, "basic/patterns/interrupt-resume#resuming",
         "Read `resume`, also entries with the status `cancelled`.";
+    /// A server that is checked has a run that does not fail.
+    RunFailed = "agent.run-failed", Must, "",
+        "Look in the server's log. Its model may be down, or its key wrong.";
+    /// What the model says reaches the client once, and apart from its reasoning.
+    AnswerChanged = "agent.answer", Must, "",
+        "Check that the agent's model is `agui mock --model`. Send each piece once, and keep a message's id in snapshots.";
+    /// The model gets each earlier message once.
+    HistoryChanged = "agent.history", Must, "basic/run-input#messages",
+        "Take `messages` as the whole history, and do not add it to a stored copy.";
+    /// The model's calls and their results reach both the client and the model.
+    CallsChanged = "agent.tools", Must, "events/tool-calls",
+        "Send each call once under an id of its own, send its result, and give the result to the model.";
+    /// A run whose model fails ends with `RUN_ERROR`.
+    FailureHidden = "agent.failure-hidden", Must, "events/lifecycle#run_error",
+        "Send `RUN_ERROR`, or clients take half an answer as the whole.";
+    /// An agent stops reading its model when its client has left.
+    KeepsRunning = "agent.keeps-running", Should, "",
+        "Cancel the request to the model when the response is dropped. Its tokens cost money.";
     /// Events arrive as they are made, not in bursts.
     Buffered = "delivery.buffered", Should, "",
         "Send `X-Accel-Buffering: no` or set `proxy_buffering off`, and flush after each event.";

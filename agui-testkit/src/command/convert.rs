@@ -63,7 +63,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     recording.end();
     output.take_from(&mut recording.consumer)?;
 
-    let report = recording.finish();
+    let (report, is_faulty) = recording.finish();
     for warning in &report.warnings {
         eprintln!("agui: warning: {}", terminal::safe(&warning.to_string()));
     }
@@ -79,7 +79,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     if is_broken {
         return Err(BadInput(report.ending.to_string()).into());
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(ExitCode::from(u8::from(is_faulty)))
 }
 
 struct Output {

@@ -17,14 +17,19 @@ use tower_http::cors::CorsLayer;
 
 use crate::command::arguments::Wire;
 use crate::command::faults::{Faults, frame};
+use crate::command::script::Script;
 use crate::command::source::{BadInput, Source};
 use crate::container::Container;
 
-/// Serve a scripted agent on loopback, for front-end work. It prints its URL first.
+/// Serve a scripted agent or a scripted model on loopback. It prints its URL first.
 ///
-/// Every run shows text, a tool call and a component. Pages of any origin may call it.
+/// Every run of the agent shows text, a tool call and a component. Pages of any origin may call it.
 #[derive(clap::Args)]
 pub struct Options {
+    /// Be the model of your own agent, for `agui check --scenarios`. It speaks Chat Completions,
+    /// OpenAI Responses, Anthropic Messages and Gemini, and takes any key and any model's name.
+    #[arg(long, conflicts_with_all = ["dialect", "replay", "cut_after", "stall_after", "error_after", "chunk"])]
+    model: bool,
     /// The port; 0 picks a free one.
     #[arg(long, default_value_t = 8000)]
     port: u16,
@@ -47,6 +52,10 @@ pub async fn run(options: &Options) -> Result<ExitCode> {
     let endpoint = Endpoint::new(move |input, run| script(input, run, pace));
     let (faults, dialect) = (options.faults, options.dialect.dialect());
     let app = match (options.dialect, &options.replay) {
+        _ if options.model => {
+            let script = Script::new(pace);
+            crate::model::routes(move |prompt| script.answer(prompt))
+        }
         (Wire::Protobuf, replay) => {
             anyhow::ensure!(
                 replay.is_none() && faults.is_none(),
@@ -83,6 +92,10 @@ fn read_frames(path: &Path) -> Result<Vec<Bytes>> {
         container.push(chunk, &mut add).map_err(|error| BadInput(error.to_string()))?;
         Ok(true)
     })?;
+    container.end();
+    if let Some(lost) = container.take_lost().first() {
+        anyhow::bail!(BadInput(crate::command::format::describe(lost)));
+    }
     let rest = container.rest();
     if !rest.is_empty() {
         add(&rest, 0);

@@ -13,6 +13,7 @@ mod report;
 mod request;
 mod rules;
 mod schema;
+mod script;
 mod source;
 mod suite;
 mod terminal;
@@ -62,7 +63,7 @@ pub fn main() -> ExitCode {
         Command::Mock(options) => mock::run(&options),
     };
     result.unwrap_or_else(|error| {
-        // A reader such as `head` has seen enough.
+        // A reader such as `head` has seen enough of a stream. A verdict goes through `terminal::Output`.
         if error
             .downcast_ref::<io::Error>()
             .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)

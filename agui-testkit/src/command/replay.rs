@@ -1,6 +1,6 @@
 //! `agui replay`.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -14,8 +14,8 @@ use crate::command::terminal;
 
 /// Read a recorded stream as a client would, and print the conversation.
 ///
-/// The stream may be SSE, JSON Lines or a JSON array. The exit status is 1 if it breaks a rule or
-/// stops before its run ends.
+/// The stream may be SSE, JSON Lines or a JSON array. The exit status is 1 if it breaks a rule,
+/// stops before its run ends, or has events in lines that SSE ignores.
 #[derive(clap::Args)]
 pub struct Options {
     #[command(flatten)]
@@ -45,15 +45,15 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     })?;
     recording.end();
     delivered.take_from(&mut recording.consumer);
-    let report = recording.finish();
+    let (report, is_faulty) = recording.finish();
 
-    let mut out = BufWriter::new(io::stdout().lock());
+    let mut out = terminal::Output::new();
     match &delivered.json {
         Some(events) => print_json(&report, events, delivered.run_error.as_deref(), &mut out)?,
         None => print_text(&report, &mut out)?,
     }
     out.flush()?;
-    Ok(ExitCode::from(u8::from(matches!(report.ending, Ending::Rejected(_) | Ending::Truncated))))
+    Ok(ExitCode::from(u8::from(is_faulty)))
 }
 
 #[derive(Default)]
@@ -132,7 +132,7 @@ fn print_text(report: &Report, out: &mut impl Write) -> io::Result<()> {
             let status = note(conversation.tool_call_status(call));
             body += &format!("→ {}({}){status}", call.function.name, call.function.arguments);
         }
-        block(&format!("{}{}:", message.kind(), note(conversation.status(message))), &body)?;
+        block(&format!("{}{}:", message.role(), note(conversation.status(message))), &body)?;
     }
     if *conversation.state() != json!({}) {
         block("state:", &format!("{:#}", conversation.state()))?;

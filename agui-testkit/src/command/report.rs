@@ -39,7 +39,21 @@ pub enum Format {
 pub struct Verdict {
     pub name: String,
     pub status: Status,
+    /// Why it failed, or why it was skipped.
     pub faults: Vec<String>,
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+impl Verdict {
+    pub fn skipped(name: &str, why: &str) -> Self {
+        Self {
+            name: name.into(),
+            status: Status::Skipped,
+            faults: vec![why.into()],
+            warnings: Vec::new(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, serde::Serialize)]
@@ -49,6 +63,7 @@ pub enum Status {
     Failed,
     KnownFailure,
     UnexpectedPass,
+    Skipped,
 }
 
 impl Status {
@@ -94,7 +109,7 @@ impl<'a> Judge<'a> {
         for fault in &mut faults {
             fault.truncate(fault.floor_char_boundary(600));
         }
-        Verdict { name: name.into(), status, faults }
+        Verdict { name: name.into(), status, faults, warnings: Vec::new() }
     }
 
     pub fn conclude(&self, verdicts: &[Verdict]) -> Result<ExitCode> {
@@ -110,22 +125,41 @@ impl<'a> Judge<'a> {
     }
 }
 
-pub fn write_junit(suite: &str, verdicts: &[Verdict], out: &mut impl Write) -> io::Result<()> {
+pub fn write_junit(
+    suite: &str,
+    properties: &[(&str, &str)],
+    verdicts: &[Verdict],
+    out: &mut impl Write,
+) -> io::Result<()> {
     // XML has no way to write these two, or a control character.
     let text = |text: &str| {
         escape(terminal::line(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")).into_owned()
     };
     let failures = verdicts.iter().filter(|verdict| verdict.status.is_bad()).count();
+    let is_skipped =
+        |verdict: &&Verdict| matches!(verdict.status, Status::Skipped | Status::KnownFailure);
+    let skipped = verdicts.iter().filter(is_skipped).count();
     writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
     writeln!(
         out,
-        r#"<testsuite name="{suite}" tests="{}" failures="{failures}">"#,
+        r#"<testsuite name="{suite}" tests="{}" failures="{failures}" skipped="{skipped}">"#,
         verdicts.len()
     )?;
-    for Verdict { name, status, faults } in verdicts {
+    if !properties.is_empty() {
+        writeln!(out, "  <properties>")?;
+        for (name, value) in properties {
+            writeln!(out, r#"    <property name="{name}" value="{}"/>"#, text(value))?;
+        }
+        writeln!(out, "  </properties>")?;
+    }
+    for Verdict { name, status, faults, warnings } in verdicts {
         let message = text(&faults.join("; "));
         let inner = match status {
-            Status::Passed => String::new(),
+            Status::Passed if warnings.is_empty() => String::new(),
+            Status::Passed => {
+                format!("<system-out>warning: {}</system-out>", text(&warnings.join("; ")))
+            }
+            Status::Skipped => format!(r#"<skipped message="{message}"/>"#),
             Status::KnownFailure => format!(r#"<skipped message="known failure: {message}"/>"#),
             Status::Failed | Status::UnexpectedPass => format!(r#"<failure message="{message}"/>"#),
         };

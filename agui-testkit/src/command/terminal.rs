@@ -1,6 +1,34 @@
-//! Keeps a peer's text from driving the terminal.
+//! Standard output, and keeping a peer's text from driving the terminal.
 
 use std::borrow::Cow;
+use std::io::{self, BufWriter, StdoutLock, Write};
+
+/// Standard output for a command whose exit status is a verdict. That must not change when a reader
+/// such as `head` leaves early.
+pub struct Output(BufWriter<StdoutLock<'static>>);
+
+impl Output {
+    pub fn new() -> Self {
+        Self(BufWriter::new(io::stdout().lock()))
+    }
+}
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        unless_gone(self.0.write(bytes), bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        unless_gone(self.0.flush(), ())
+    }
+}
+
+fn unless_gone<T>(result: io::Result<T>, as_if_written: T) -> io::Result<T> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(as_if_written),
+        result => result,
+    }
+}
 
 /// Control characters other than newline and tab, and those that turn the direction of a line.
 pub fn is_unsafe(character: char) -> bool {

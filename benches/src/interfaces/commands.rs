@@ -9,10 +9,13 @@ use super::runs::{Interface, on_every_shape, sse};
 use super::{Case, json, ours};
 use crate::race::Contestant;
 
-const READERS: [(&str, Interface); 4] = [
+const READERS: [(&str, Interface); 5] = [
     ("agui frames", |events| command(&["frames"], &sse(&events), None, 0)),
     ("agui replay --json", |events| command(&["replay", "--json"], &sse(&events), None, 0)),
     ("agui convert", |events| command(&["convert"], &sse(&events), None, 0)),
+    ("agui convert --to ai-sdk", |events| {
+        command(&["convert", "--to", "ai-sdk"], &sse(&events), None, 0)
+    }),
     ("agui check", |events| command(&["check"], &sse(&events), None, 0)),
 ];
 

@@ -1,6 +1,7 @@
 //! Each interface that users call, on inputs that grow.
 
 mod commands;
+mod conversations;
 mod json;
 mod models;
 mod network;
@@ -30,7 +31,11 @@ impl std::fmt::Debug for Case {
 /// Every case. The `agui` command is among them if the variable `AGUI` has its path.
 pub fn cases() -> Vec<Case> {
     let libraries = streams::cases().chain(network::cases()).chain(json::cases());
-    libraries.chain(models::cases()).chain(commands::cases()).collect()
+    libraries
+        .chain(models::cases())
+        .chain(conversations::cases())
+        .chain(commands::cases())
+        .collect()
 }
 
 fn ours(mut run: impl FnMut() + 'static) -> Vec<Contestant<'static>> {

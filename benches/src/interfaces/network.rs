@@ -95,7 +95,7 @@ pub fn cases() -> impl Iterator<Item = Case> {
     on_every_shape(TRANSPORTS).chain(agents)
 }
 
-fn forward(events: Vec<Event>) -> Endpoint {
+pub fn forward(events: Vec<Event>) -> Endpoint {
     let events = Arc::new(events);
     Endpoint::new(move |_, run: Run| {
         let events = events.clone();
@@ -103,7 +103,7 @@ fn forward(events: Vec<Event>) -> Endpoint {
     })
 }
 
-fn route(endpoint: Endpoint) -> Router {
+pub fn route(endpoint: Endpoint) -> Router {
     Router::new().fallback_service(endpoint)
 }
 
@@ -120,7 +120,7 @@ fn serve(endpoint: Endpoint) -> Vec<Contestant<'static>> {
     })
 }
 
-fn call(app: Router, configure: fn(Client) -> Client) -> Vec<Contestant<'static>> {
+pub fn call(app: Router, configure: fn(Client) -> Client) -> Vec<Contestant<'static>> {
     let server = Server::start(app);
     let client = configure(Client::new(format!("http://{}/", server.address())).unwrap());
     ours(move || {

@@ -8,14 +8,14 @@ use std::time::Duration;
 use agui_core::input::Resume;
 use agui_core::saved::SavedThread;
 use agui_core::{Consumer, Ending, Message, RunInput, ToJson};
-use agui_interop::{Balancer, PostgresServer, serve, spawn_server};
+use agui_interop::{Balancer, PostgresServer, spawn_server};
 use agui_server::threads::Postgres;
 use agui_server::{Threads, sqlx};
 use agui_sse::RunDecoder;
-use axum::Router;
+use agui_testkit::model::{self, Prompt, Reply};
 use futures_util::future::join_all;
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 use tokio::process::Command;
 use tokio::time::sleep;
@@ -38,18 +38,14 @@ async fn postgres_passes_the_suite() {
 }
 
 /// Asks for a payment with a new reference after each message of the user's.
-async fn model(request: String) -> String {
+fn script(prompt: &Prompt) -> Reply {
     static REFERENCES: AtomicUsize = AtomicUsize::new(0);
-    let request: Value = serde_json::from_str(&request).unwrap();
-    sleep(Duration::from_millis(30)).await;
-    let delta = if request["messages"].as_array().unwrap().last().unwrap()["role"] == "user" {
-        let arguments =
-            json!({ "reference": REFERENCES.fetch_add(1, Ordering::Relaxed).to_string() });
-        json!({ "tool_calls": [{ "id": "call_0", "function": { "name": "pay", "arguments": arguments.to_string() } }] })
-    } else {
-        json!({ "content": "Done." })
-    };
-    format!("data: {}\n\ndata: [DONE]\n\n", json!({ "choices": [{ "delta": delta }] }))
+    let reply = Reply::new().paced(100, Duration::from_millis(6));
+    if !prompt.results().is_empty() {
+        return reply.text("Done.");
+    }
+    let arguments = json!({ "reference": REFERENCES.fetch_add(1, Ordering::Relaxed).to_string() });
+    reply.call_with_id("call_0", "pay", arguments.to_string())
 }
 
 /// What the tabs have been told between them.
@@ -111,7 +107,7 @@ async fn take_turn(
 
 #[tokio::test(flavor = "multi_thread")]
 async fn racing_turns_lose_no_message_and_pay_nothing_twice() {
-    let (server, model) = (PostgresServer::start(), serve(Router::new().fallback(model)).await);
+    let (server, model) = (PostgresServer::start(), model::serve(script).await.unwrap());
     let store = Postgres::connect(&server.url).await.unwrap();
     sqlx::query("CREATE TABLE payments (reference TEXT)").execute(store.pool()).await.unwrap();
     let replica = async || {

@@ -40,6 +40,8 @@ pub struct Checker {
     /// The last event was a chunk that was refused. Those that continue it would be refused for the
     /// same cause, and are not reported.
     is_in_bad_chunks: bool,
+    /// The kind of the last event comes first, since the next is most likely the same.
+    kinds: Vec<(&'static str, u64)>,
     judge: Judge,
 }
 
@@ -47,6 +49,7 @@ pub struct Checker {
 struct Judge {
     /// The peer speaks a later version, so what we do not know in its events is no fault.
     is_newer_peer: bool,
+    last_event: Option<Event>,
     order: Order,
     requirements: Requirements,
     identities: Identities,
@@ -132,6 +135,16 @@ impl Checker {
         self.judge.order.has_ended()
     }
 
+    /// Each kind of event that has been read, with how often.
+    pub fn kinds(&self) -> impl Iterator<Item = (&'static str, u64)> {
+        self.kinds.iter().copied()
+    }
+
+    /// The `RUN_FINISHED` or `RUN_ERROR` of the last run, if that has ended.
+    pub fn last_event(&self) -> Option<&Event> {
+        self.judge.last_event.as_ref()
+    }
+
     /// Takes the findings so far.
     #[inline]
     pub fn drain(&mut self) -> impl Iterator<Item = Violation> {
@@ -151,6 +164,7 @@ impl Checker {
         }
         while let Some((index, event)) = queue.peek() {
             self.judge.findings.index = index;
+            count(&mut self.kinds, event.kind());
             if self.chunks.passes(event) {
                 self.is_in_bad_chunks = false;
                 self.judge.event(event);
@@ -162,6 +176,9 @@ impl Checker {
                 });
                 let was_in_bad_chunks = self.is_in_bad_chunks;
                 self.is_in_bad_chunks = result.is_err();
+                if result.is_err() {
+                    self.judge.requirements.lose();
+                }
                 if !was_in_bad_chunks {
                     self.judge.findings.note(result);
                 }
@@ -205,6 +222,12 @@ impl Judge {
         if event.delta().is_some() {
             return;
         }
+        match event {
+            Event::RunStarted(_) => self.last_event = None,
+            Event::RunFinished(_) if self.last_event.is_some() => {}
+            Event::RunFinished(_) | Event::RunError(_) => self.last_event = Some(event.clone()),
+            _ => {}
+        }
         if !is_in_order {
             self.requirements.lose();
             return;
@@ -218,6 +241,16 @@ impl Judge {
             self.learn(input);
         }
     }
+}
+
+#[inline]
+fn count(kinds: &mut Vec<(&'static str, u64)>, kind: &'static str) {
+    let place = kinds.iter().position(|(known, _)| *known == kind).unwrap_or_else(|| {
+        kinds.push((kind, 0));
+        kinds.len() - 1
+    });
+    kinds.swap(0, place);
+    kinds[0].1 += 1;
 }
 
 /// Guesses the event's type in a payload that may not be JSON: the first word in capitals that

@@ -6,7 +6,7 @@ use crate::order::{Calls, check_ids, check_interrupts};
 use crate::rules::{Rule, clip, version};
 use crate::types::event::{RunFinished, RunStarted};
 use crate::types::outcome::{Outcome, TokenUsage};
-use crate::types::{Event, RunId, RunInput, SubagentRunId, ThreadId, ToolCallId};
+use crate::types::{Event, Message, RunId, RunInput, SubagentRunId, ThreadId, ToolCallId};
 
 #[derive(Debug, Default)]
 pub(super) struct Requirements {
@@ -25,6 +25,10 @@ struct Run {
     has_gaps: bool,
     calls: Calls,
     frontend_calls: HashSet<ToolCallId>,
+    /// The request is known, and so are all its tools.
+    knows_tools: bool,
+    /// The calls that a snapshot has a result for.
+    answered_in_snapshots: HashSet<ToolCallId>,
     announced: HashSet<SubagentRunId>,
     unannounced: HashSet<SubagentRunId>,
     has_raw: bool,
@@ -61,6 +65,15 @@ impl Requirements {
                         "/toolCallId",
                         "the tool is one of the request's",
                     );
+                }
+            }
+            Event::MessagesSnapshot(snapshot) => {
+                for message in &snapshot.messages {
+                    if let Message::Tool(result) = message
+                        && run.calls.is_unanswered(&result.tool_call_id)
+                    {
+                        run.answered_in_snapshots.insert(result.tool_call_id.clone());
+                    }
                 }
             }
             Event::SubagentStarted(started) => {
@@ -124,6 +137,7 @@ impl Requirements {
             ids: Some(ids),
             start_index: findings.index,
             declares_version: declared.is_some(),
+            knows_tools: self.requested.is_some() || started.input.is_some(),
             ..Run::default()
         };
     }
@@ -152,24 +166,61 @@ impl Run {
         if self.has_raw && !self.has_standard {
             findings.add(Rule::OnlyRaw, "", "the run has nothing but RAW events");
         }
-        let listed = match &finished.outcome {
-            Some(Outcome::Success(success)) => &success.pending_tool_call_ids[..],
-            None => &[],
-            Some(_) => return,
-        };
-        let unanswered = || {
-            format!(
-                "the unanswered calls are {:?}",
-                Vec::from_iter(self.calls.unanswered().take(8).map(|id| clip(id)))
-            )
-        };
-        if listed.iter().eq(self.calls.unanswered()) {
-            return;
+        match &finished.outcome {
+            Some(Outcome::Success(success)) => {
+                self.check_left_calls(&success.pending_tool_call_ids, findings)
+            }
+            None => self.check_left_calls(&[], findings),
+            Some(Outcome::Interrupt(interrupted)) => {
+                let mut calls =
+                    interrupted.interrupts.iter().filter_map(|asked| asked.tool_call_id.as_ref());
+                if let Some(id) = calls.find(|&id| self.frontend_calls.contains(id)) {
+                    let message =
+                        format_args!("{:?} is a call of one of the request's tools", clip(id));
+                    findings.add(Rule::FrontendCallInterrupted, "/outcome", message);
+                }
+            }
+            Some(_) => {}
         }
-        if !listed.is_empty() {
-            findings.add(Rule::WrongPendingCalls, "/outcome/pendingToolCallIds", unanswered());
-        } else if self.declares_version {
-            findings.add(Rule::UnlistedPendingCalls, "/outcome", unanswered());
+    }
+
+    /// Each call that a success leaves without a result event gets the one finding that names why.
+    fn check_left_calls(&self, listed: &[ToolCallId], findings: &mut Findings) {
+        let (mut unsent, mut unadvertised, mut unlisted) = (Vec::new(), Vec::new(), Vec::new());
+        for id in self.calls.unanswered() {
+            if self.answered_in_snapshots.contains(id) {
+                unsent.push(id);
+            } else if self.knows_tools && !self.frontend_calls.contains(id) {
+                unadvertised.push(id);
+            } else if listed.is_empty() && self.declares_version {
+                unlisted.push(id);
+            }
+        }
+        let mut report = |rule, pointer, what: &str, ids: &[&ToolCallId]| {
+            let first = Vec::from_iter(ids.iter().take(8).map(|id| clip(id)));
+            findings.add(rule, pointer, format_args!("{what} {first:?}"));
+        };
+        if !listed.is_empty() && !listed.iter().eq(self.calls.unanswered()) {
+            let all = Vec::from_iter(self.calls.unanswered());
+            report(
+                Rule::WrongPendingCalls,
+                "/outcome/pendingToolCallIds",
+                "the unanswered calls are",
+                &all,
+            );
+        }
+        for (rule, what, ids) in [
+            (Rule::ResultNotSent, "only a snapshot has the results of", unsent),
+            (
+                Rule::UnadvertisedCall,
+                "the request has no tool for the unanswered calls",
+                unadvertised,
+            ),
+            (Rule::UnlistedPendingCalls, "the unanswered calls are", unlisted),
+        ] {
+            if !ids.is_empty() {
+                report(rule, "/outcome", what, &ids);
+            }
         }
     }
 }

@@ -4,11 +4,12 @@ use std::io::{self, IsTerminal, Write};
 use std::pin::pin;
 use std::time::Duration;
 
-use agui_core::Rule;
+use agui_core::{Checker, Conversation, Rule, RunInput};
 use anyhow::{Context, Result, bail};
 use flate2::write::MultiGzDecoder;
 use reqwest::header::{
-    ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue,
+    ACCEPT, ACCEPT_ENCODING, AsHeaderName, CONTENT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderName,
+    HeaderValue,
 };
 use reqwest::{Response, redirect};
 use tokio::time::{Instant, interval_at, sleep_until};
@@ -17,13 +18,14 @@ use super::options::Options;
 use super::timing::Arrival;
 use crate::check::StreamChecker;
 use crate::command::source::BadInput;
+use crate::container::Container;
 
 /// How long a body may stay open after its run.
 const CLOSING_GRACE: Duration = Duration::from_secs(6);
 
 pub struct Server<'a> {
     http: reqwest::Client,
-    options: &'a Options,
+    pub options: &'a Options,
 }
 
 pub struct Exchange {
@@ -64,6 +66,20 @@ impl<'a> Server<'a> {
         Ok(Self { http, options })
     }
 
+    /// Reads a response in the wire that was asked for.
+    pub fn checker(&self, checker: Checker) -> StreamChecker {
+        StreamChecker::new(checker).with_container(self.options.dialect.container(Container::sse))
+    }
+
+    /// The response if it is a stream, or else what became of the request.
+    pub async fn start(&self, body: String) -> Result<Exchange, String> {
+        match self.post(body).await {
+            Ok(exchange) if exchange.response.status() == 200 => Ok(exchange),
+            Ok(exchange) => Err(format!("the server answered {}", exchange.refusal().await)),
+            Err(error) => Err(format!("no answer came: {}", error.root_cause())),
+        }
+    }
+
     pub async fn post(&self, body: String) -> Result<Exchange> {
         let (start, timeout) = (Instant::now(), self.options.timeout);
         let request = self.http.post(&self.options.target).body(body).send();
@@ -81,7 +97,7 @@ impl<'a> Server<'a> {
 }
 
 impl Exchange {
-    pub fn header(&self, name: HeaderName) -> String {
+    pub fn header(&self, name: impl AsHeaderName) -> String {
         self.response
             .headers()
             .get(name)
@@ -137,6 +153,13 @@ impl Exchange {
                     ));
                     break;
                 }
+                Some(Err(_)) if check.is_between_runs() => {
+                    check.report(
+                        Rule::BodyAborted,
+                        "the connection broke after the run's last event",
+                    );
+                    break;
+                }
                 // The checker knows whether the run was over.
                 Some(Ok(None) | Err(_)) => break,
             };
@@ -157,6 +180,19 @@ impl Exchange {
         }
         Ok(arrivals)
     }
+}
+
+pub fn new_id() -> String {
+    uuid::Uuid::new_v4().to_string()
+}
+
+/// The request that goes on with `conversation`, in the thread and with the settings of `first`.
+pub fn next_input(first: &RunInput, conversation: &Conversation) -> RunInput {
+    let mut input = conversation.to_input(&first.thread_id, new_id());
+    input.tools.clone_from(&first.tools);
+    input.context.clone_from(&first.context);
+    input.forwarded_props.clone_from(&first.forwarded_props);
+    input
 }
 
 /// Gives `None` at the deadline. A terminal shows that something is going on meanwhile.

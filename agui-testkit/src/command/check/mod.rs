@@ -1,82 +1,151 @@
 //! `agui check`.
 
 mod checked;
+mod coverage;
 mod exchange;
 mod options;
 mod probes;
+mod scenarios;
 mod timing;
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
 use agui_core::{Checker, Rule};
 use anyhow::{Result, ensure};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use self::checked::{Checked, to_json, write_text};
+use self::checked::Checked;
 pub use self::options::Options;
 use crate::check::{Finding, StreamChecker};
 use crate::command::arguments::Wire;
-use crate::command::report::{self, Format, Judge, Status};
+use crate::command::report::{self, Format, Judge, Status, Verdict};
 use crate::command::source::{Source, read_input};
+use crate::command::{format, terminal};
 use crate::container::Container;
 
 pub fn run(options: &Options) -> Result<ExitCode> {
-    let judge =
-        Judge::new(&options.report, &Vec::from_iter(Rule::ALL.iter().map(|rule| rule.id())))?;
+    let scenario_names = scenarios::NAMES.map(scenario_name);
+    let rule_names = Rule::ALL.iter().map(|rule| rule.id());
+    let names = Vec::from_iter(rule_names.chain(scenario_names.iter().map(String::as_str)));
+    let judge = Judge::new(&options.report, &names)?;
     let is_url = ["http://", "https://"].iter().any(|scheme| options.target.starts_with(scheme));
     let mut checked = if is_url { probes::check_server(options)? } else { check_file(options)? };
+    checked.drop_repeats();
 
-    let is_wanted = |rule: Rule| rule.id().contains(&options.report.filter);
-    checked.findings.retain(|finding| is_wanted(finding.violation.rule()));
-    let verdict = |&rule: &Rule| {
-        let errors = checked
-            .findings
-            .iter()
-            .filter(|finding| finding.violation.rule() == rule && finding.is_error());
-        judge.verdict(rule.id(), errors.map(Finding::to_string).collect())
+    let filter = &options.report.filter;
+    // No filter makes a run count that did not take place.
+    let is_wanted = |rule: Rule| {
+        rule.id().contains(filter) || matches!(rule, Rule::RunFailed | Rule::HttpStatus)
     };
-    let verdicts = Vec::from_iter(Rule::ALL.iter().filter(|&&rule| is_wanted(rule)).map(verdict));
-    let stale = Vec::from_iter(
-        verdicts
-            .iter()
-            .filter(|verdict| verdict.status == Status::UnexpectedPass)
-            .map(|verdict| &verdict.name),
-    );
+    checked.findings.retain(|finding| is_wanted(finding.violation.rule()));
+    checked.scenarios.retain(|scenario| scenario_name(scenario.name).contains(filter));
+    let rules = Rule::ALL.iter().filter(|&&rule| is_wanted(rule));
+    let mut verdicts = Vec::from_iter(rules.map(|&rule| judge_rule(&judge, rule, &checked)));
+    let skipped = Vec::from_iter(names_with(Status::Skipped, &verdicts).map(String::from));
+    let applied = verdicts.len() - skipped.len();
+    for scenario in &checked.scenarios {
+        let name = scenario_name(scenario.name);
+        verdicts.push(judge_findings(
+            &judge,
+            &name,
+            scenario.findings.iter(),
+            scenario.skipped.as_deref(),
+        ));
+    }
+    let stale = Vec::from_iter(names_with(Status::UnexpectedPass, &verdicts));
 
-    let mut out = io::stdout().lock();
+    let mut out = terminal::Output::new();
     match options.report.format {
         Format::Text => {
-            write_text(&checked, &mut out)?;
+            checked.write_text(&mut out)?;
+            writeln!(
+                out,
+                "rules: {applied} applied, {} skipped since nothing exercised them",
+                skipped.len()
+            )?;
             for name in &stale {
                 writeln!(out, "{name} passes; remove it from the known failures")?;
             }
         }
         Format::Json => {
-            let findings = Value::from_iter(checked.findings.iter().map(to_json));
-            let report = json!({ "findings": findings, "events": checked.events, "timing": checked.timing, "unexpectedPasses": stale });
+            let mut report = checked.to_json();
+            report["skippedRules"] = json!(skipped);
+            report["unexpectedPasses"] = json!(stale);
             report::write_json(&report, &mut out)?;
         }
-        Format::Junit => report::write_junit("check", &verdicts, &mut out)?,
+        Format::Junit => {
+            let properties = [("ending", checked.ending()), ("kinds", &checked.kinds_text())];
+            report::write_junit("check", &properties, &verdicts, &mut out)?;
+        }
     }
+    out.flush()?;
     judge.conclude(&verdicts)
 }
 
+fn scenario_name(name: &str) -> String {
+    format!("scenario.{name}")
+}
+
+fn names_with(status: Status, verdicts: &[Verdict]) -> impl Iterator<Item = &str> {
+    verdicts
+        .iter()
+        .filter(move |verdict| verdict.status == status)
+        .map(|verdict| verdict.name.as_str())
+}
+
+fn judge_rule(judge: &Judge<'_>, rule: Rule, checked: &Checked) -> Verdict {
+    let findings =
+        Vec::from_iter(checked.all_findings().filter(|finding| finding.violation.rule() == rule));
+    let is_idle = findings.is_empty() && !checked.applied.contains(&rule);
+    judge_findings(
+        judge,
+        rule.id(),
+        findings.into_iter(),
+        is_idle.then_some("nothing exercised it"),
+    )
+}
+
+fn judge_findings<'a>(
+    judge: &Judge<'_>,
+    name: &str,
+    findings: impl Iterator<Item = &'a Finding>,
+    skipped: Option<&str>,
+) -> Verdict {
+    let (errors, warnings): (Vec<_>, Vec<_>) = findings.partition(|finding| finding.is_error());
+    let texts = |findings: Vec<&Finding>| findings.into_iter().map(Finding::to_string).collect();
+    match skipped {
+        Some(why) if errors.is_empty() => Verdict::skipped(name, why),
+        _ => Verdict { warnings: texts(warnings), ..judge.verdict(name, texts(errors)) },
+    }
+}
+
 fn check_file(options: &Options) -> Result<Checked> {
-    ensure!(options.save.is_none() && options.headers.is_empty(), "--save and --header need a URL");
-    let checker = match (options.dialect, &options.body) {
-        (Wire::Compact, Some(_)) => {
-            anyhow::bail!("a compact request tells nothing about a file; leave out --body")
-        }
-        (Wire::Compact, None) => Checker::compact(),
-        (_, Some(path)) => Checker::new().with_input(&read_input(path)?),
-        (_, None) => Checker::new(),
+    ensure!(
+        options.save.is_none() && options.headers.is_empty() && !options.scenarios,
+        "--save, --header and --scenarios need a URL"
+    );
+    let is_compact = options.dialect == Wire::Compact;
+    ensure!(
+        !is_compact || options.body.is_none(),
+        "a compact request tells nothing about a file; leave out --body"
+    );
+    let input = options.body.as_deref().map(read_input).transpose()?;
+    let checker = match &input {
+        _ if is_compact => Checker::compact(),
+        Some(input) => Checker::new().with_input(input),
+        None => Checker::new(),
     };
     let mut check =
         StreamChecker::new(checker).with_container(options.dialect.container(Container::new));
+    let mut first_payload = None;
     Source::of(&options.target).for_each_chunk(|chunk| {
-        check.push(chunk);
+        check.push_with(chunk, |json| _ = first_payload.get_or_insert_with(|| json.to_owned()));
         Ok(!check.has_given_up())
     })?;
-    Ok(Checked { events: check.events(), findings: check.finish(), timing: None })
+    let checked = Checked::of(check, input.as_ref());
+    if checked.last_event.is_none() {
+        format::advise(options.dialect.into(), first_payload.as_deref());
+    }
+    Ok(checked)
 }

@@ -3,12 +3,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use serde_json::Value;
+
 use crate::command::arguments::{Wire, seconds};
 use crate::command::report;
 
 /// Report every fault of a recorded stream, or of a live server.
 ///
-/// The exit status is 1 if there is an error. Warnings do not change it.
+/// The exit status is 1 if there is an error, as a server's run that fails is. Warnings do not change it.
 #[derive(clap::Args)]
 pub struct Options {
     /// A file, `-` for standard input, or an http(s) URL.
@@ -29,6 +31,15 @@ pub struct Options {
     /// Send only the one request. The probes start up to four more runs.
     #[arg(long)]
     pub(super) no_probes: bool,
+    /// Also play whole conversations. The agent's model must be `agui mock --model`.
+    #[arg(long)]
+    pub(super) scenarios: bool,
+    /// A harmless tool of the agent's, which the scenarios have it run.
+    #[arg(long, value_name = "NAME", default_value = "get_weather", requires = "scenarios")]
+    pub(super) tool: String,
+    /// The arguments for that tool.
+    #[arg(long, value_name = "JSON", default_value = r#"{"city":"Oslo"}"#, requires = "scenarios", value_parser = |text: &str| text.parse::<Value>())]
+    pub(super) tool_arguments: Value,
     /// How long one response may take.
     #[arg(long, value_name = "SECONDS", default_value = "120", value_parser = seconds)]
     pub(super) timeout: Duration,

@@ -5,19 +5,17 @@ use std::io::{self, Write};
 
 use agui_core::input::Resume;
 use agui_core::{Checker, Consumer, Ending, Limits, Rule, RunInput};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use serde_json::{Value, json};
-use uuid::Uuid;
 
 use super::checked::Checked;
-use super::exchange::{Exchange, Server, Watch, clear_progress};
+use super::exchange::{Server, Watch, clear_progress, new_id, next_input};
 use super::options::Options;
-use super::timing;
-use crate::check::{Finding, StreamChecker};
+use super::{scenarios, timing};
+use crate::check::Finding;
 use crate::command::arguments::Wire;
 use crate::command::source::read_text;
-use crate::container::Container;
 
 const PROMPT: &str = "Count from one to twenty in words, then greet me in Chinese, with an emoji.";
 
@@ -40,13 +38,13 @@ pub async fn check_server(options: &Options) -> Result<Checked> {
         ),
         Wire::Compact => None,
     };
+    ensure!(
+        input.is_some() || !options.scenarios,
+        "the scenarios need AG-UI, which has a history and tools"
+    );
     let checked = Probes { server: Server::new(options)?, options, body, input }.run().await;
     clear_progress();
     checked
-}
-
-fn new_id() -> String {
-    Uuid::new_v4().to_string()
 }
 
 struct Probes<'a> {
@@ -66,7 +64,7 @@ impl Probes<'_> {
                 ..Checked::default()
             });
         }
-        let mut check = self.check(
+        let mut check = self.server.checker(
             self.input
                 .as_ref()
                 .map_or_else(Checker::compact, |input| Checker::new().with_input(input)),
@@ -105,33 +103,40 @@ impl Probes<'_> {
         };
         let arrivals = exchange.read(&mut check, Watch { save: &mut save, payload }).await?;
         let timing = Some(timing::diagnose(&arrivals, self.options, &mut check));
-        let mut checked = Checked { events: check.events(), findings: check.finish(), timing };
+        let mut checked = Checked { timing, ..Checked::of(check, self.input.as_ref()) };
+        checked.applied.extend([
+            Rule::HttpStatus,
+            Rule::ContentType,
+            Rule::Compressed,
+            Rule::Silence,
+        ]);
+        if checked.last_event.is_some() {
+            checked.applied.extend([Rule::RunFailed, Rule::BodyLeftOpen, Rule::BodyAborted]);
+        }
+        if arrivals.iter().any(|arrival| arrival.deltas > 0) {
+            checked.applied.extend([Rule::Buffered, Rule::SlowStart]);
+        }
+        if let Some(message) = checked.run_error() {
+            let message = format!("the run ended in RUN_ERROR: {message:?}");
+            checked.findings.push(Finding::new(Rule::RunFailed, message));
+        }
         if !self.options.no_probes && checked.events > 0 {
-            self.probe(consumer, &mut checked.findings).await?;
+            self.probe(consumer, &mut checked).await?;
+        }
+        if let Some(input) = self.input.as_ref().filter(|_| self.options.scenarios) {
+            scenarios::play_all(&self.server, input, &mut checked).await?;
         }
         Ok(checked)
     }
 
-    fn check(&self, checker: Checker) -> StreamChecker {
-        StreamChecker::new(checker).with_container(self.options.dialect.container(Container::sse))
-    }
-
-    /// A probe's response if it is a stream, or else what became of the request.
-    async fn start(&self, body: String) -> Result<Exchange, String> {
-        match self.server.post(body).await {
-            Ok(exchange) if exchange.response.status() == 200 => Ok(exchange),
-            Ok(exchange) => Err(format!("the server answered {}", exchange.refusal().await)),
-            Err(error) => Err(format!("no answer came: {}", error.root_cause())),
-        }
-    }
-
-    async fn probe(&self, first_run: Option<Consumer>, findings: &mut Vec<Finding>) -> Result<()> {
+    async fn probe(&self, first_run: Option<Consumer>, checked: &mut Checked) -> Result<()> {
         let mut malformed = vec![("JSON that is cut off", r#"{"threadId":"#.to_owned())];
         if let Some(consumer) = first_run {
-            findings.extend(self.resume(consumer).await?);
+            self.resume(consumer, checked).await?;
             malformed.push(("a number for `messages`", self.vary("messages", 7.into())));
-            findings.extend(self.additions().await?);
+            self.additions(checked).await?;
         }
+        checked.applied.insert(Rule::MalformedAccepted);
         for (what, body) in malformed {
             let answer =
                 match self.server.post(body).await.map(|exchange| exchange.response.status()) {
@@ -139,13 +144,14 @@ impl Probes<'_> {
                     Ok(status) => status.to_string(),
                     Err(error) => format!("no answer: {}", error.root_cause()),
                 };
-            findings
+            checked
+                .findings
                 .push(Finding::new(Rule::MalformedAccepted, format_args!("{what} got {answer}")));
         }
         Ok(())
     }
 
-    async fn additions(&self) -> Result<Vec<Finding>> {
+    async fn additions(&self, checked: &mut Checked) -> Result<()> {
         let unknown = self.first_event(self.vary("aguiCheckUnknown", true.into())).await?;
         let newer = self.first_event(self.vary("protocolVersion", "1.99".into())).await?;
         // A server that refuses the request without the addition too has another reason.
@@ -156,9 +162,11 @@ impl Probes<'_> {
                 "agui: unknown fields and versions were not probed, since in a new thread {}",
                 crate::command::terminal::line(&refusal)
             );
-            return Ok(Vec::new());
+            return Ok(());
         }
-        let mut findings = Vec::new();
+        checked.applied.extend([Rule::UnknownRefused, Rule::NewerRefused]);
+        checked.applied.extend(newer.is_ok().then_some(Rule::EchoedVersion));
+        let findings = &mut checked.findings;
         if let Err(refusal) = unknown {
             findings.push(Finding::new(Rule::UnknownRefused, refusal));
         }
@@ -170,7 +178,7 @@ impl Probes<'_> {
             Ok(_) => {}
             Err(refusal) => findings.push(Finding::new(Rule::NewerRefused, refusal)),
         }
-        Ok(findings)
+        Ok(())
     }
 
     /// The body with one member changed, in a thread of its own, so that the user's is left alone.
@@ -187,7 +195,7 @@ impl Probes<'_> {
 
     /// The run's start, or why there is none. Leaving then stops the run.
     async fn first_event(&self, body: String) -> Result<Result<Value, String>> {
-        let exchange = match self.start(body).await {
+        let exchange = match self.server.start(body).await {
             Ok(exchange) => exchange,
             Err(refusal) => return Ok(Err(refusal)),
         };
@@ -197,29 +205,33 @@ impl Probes<'_> {
             false
         };
         exchange
-            .read(&mut self.check(Checker::new()), Watch { save: &mut io::sink(), payload })
+            .read(
+                &mut self.server.checker(Checker::new()),
+                Watch { save: &mut io::sink(), payload },
+            )
             .await?;
         Ok(first.filter(|event| event["type"] != "RUN_ERROR").ok_or("no run started".into()))
     }
 
     /// Abandons each interrupt, since an answer might approve something real.
-    async fn resume(&self, first_run: Consumer) -> Result<Vec<Finding>> {
+    async fn resume(&self, first_run: Consumer, checked: &mut Checked) -> Result<()> {
         let report = first_run.finish();
         let (Ending::Interrupted(interrupts), Some(first)) = (report.ending, &self.input) else {
-            return Ok(Vec::new());
+            return Ok(());
         };
-        let mut input = report.conversation.to_input(&first.thread_id, new_id());
-        input.tools.clone_from(&first.tools);
-        input.context.clone_from(&first.context);
-        input.forwarded_props.clone_from(&first.forwarded_props);
+        checked.applied.insert(Rule::ResumeRefused);
+        let mut input = next_input(first, &report.conversation);
         input.resume =
             Some(interrupts.iter().map(|interrupt| Resume::cancelled(&interrupt.id)).collect());
 
-        let exchange = match self.start(serde_json::to_string(&input)?).await {
+        let exchange = match self.server.start(serde_json::to_string(&input)?).await {
             Ok(exchange) => exchange,
-            Err(refusal) => return Ok(vec![Finding::new(Rule::ResumeRefused, refusal)]),
+            Err(refusal) => {
+                checked.findings.push(Finding::new(Rule::ResumeRefused, refusal));
+                return Ok(());
+            }
         };
-        let mut check = self.check(Checker::new().with_input(&input));
+        let mut check = self.server.checker(Checker::new().with_input(&input));
         let mut has_content = false;
         let mut failure = None;
         let payload = &mut |json: &str| {
@@ -247,6 +259,7 @@ impl Probes<'_> {
                 None => resumed,
             };
         }
-        Ok(errors)
+        checked.findings.append(&mut errors);
+        Ok(())
     }
 }

@@ -4,6 +4,7 @@ mod case;
 mod server;
 mod subject;
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
@@ -19,6 +20,9 @@ use self::case::Case;
 use crate::command::report::{self, Format, Judge, Status, Verdict};
 use crate::command::source::read_text;
 use crate::command::terminal;
+
+/// The check that a body gives the same result however it is cut.
+const CHUNKING: &str = "any-chunking";
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -47,25 +51,32 @@ pub struct Options {
 #[tokio::main(flavor = "current_thread")]
 pub async fn run<C: Case>(options: &Options) -> Result<ExitCode> {
     let mut cases = options.cases.as_deref().map_or_else(|| Ok(C::built_in()), load::<C>)?;
-    let judge = Judge::new(&options.report, &Vec::from_iter(cases.iter().map(C::name)))?;
-    cases.retain(|case| case.name().contains(&options.report.filter));
-    let mut out = io::stdout().lock();
+    // A fault that would show in nearly every case is counted once, under a name of its own.
+    let mut shared = Vec::from_iter(C::REQUEST_CHECKS.iter().copied().chain([CHUNKING]));
+    let names = Vec::from_iter(cases.iter().map(C::name).chain(shared.iter().copied()));
+    let judge = Judge::new(&options.report, &names)?;
+    let is_wanted = |name: &str| name.contains(&options.report.filter);
+    shared.retain(|name| is_wanted(name));
+    if shared.is_empty() {
+        cases.retain(|case| is_wanted(case.name()));
+    }
+    let mut out = terminal::Output::new();
     if let Some(folder) = &options.export {
         return export(&cases, folder)
             .with_context(|| format!("cannot write to {}", folder.display()));
     }
     if options.list {
-        for case in &cases {
-            writeln!(out, "{}", terminal::line(case.name()))?;
+        for name in cases.iter().map(C::name).filter(|name| is_wanted(name)).chain(shared) {
+            writeln!(out, "{}", terminal::line(name))?;
         }
+        out.flush()?;
         return Ok(ExitCode::SUCCESS);
     }
 
-    let results = stream::iter(&cases).map(async |case| {
-        Ok::<_, anyhow::Error>(judge.verdict(case.name(), try_case(case, options).await?))
-    });
+    let results = stream::iter(&cases)
+        .map(async |case| Ok::<_, anyhow::Error>((case.name(), try_case(case, options).await?)));
     let (mut results, mut verdicts) = (results.buffered(options.jobs.get()), Vec::new());
-    while let Some(verdict) = results.try_next().await? {
+    let mut announce = |verdict: Verdict| {
         if options.report.format == Format::Text && verdict.status.is_bad() {
             writeln!(out, "FAIL {}", terminal::line(&verdict.name))?;
             for fault in &verdict.faults {
@@ -73,42 +84,94 @@ pub async fn run<C: Case>(options: &Options) -> Result<ExitCode> {
             }
         }
         verdicts.push(verdict);
+        out.flush()
+    };
+    let mut shared_faults = BTreeMap::<&str, Vec<String>>::new();
+    while let Some((name, Tried { mut faults, checks })) = results.try_next().await? {
+        for (check, fault) in checks {
+            if shared.contains(&check) {
+                shared_faults
+                    .entry(check)
+                    .or_default()
+                    .extend(fault.map(|fault| format!("in {name}: {fault}")));
+            } else {
+                faults.extend(fault.map(|fault| format!("{check}: {fault}")));
+            }
+        }
+        if is_wanted(name) {
+            announce(judge.verdict(name, faults))?;
+        }
+    }
+    for check in shared {
+        announce(match shared_faults.remove(check) {
+            Some(faults) => judge.verdict(check, first_few(faults)),
+            None => Verdict::skipped(check, "no case got that far"),
+        })?;
     }
     let count =
         |status| verdicts.iter().filter(|verdict: &&Verdict| verdict.status == status).count();
     let (passed, known) = (count(Status::Passed), count(Status::KnownFailure));
-    let failed = verdicts.len() - passed - known;
+    let failed = verdicts.iter().filter(|verdict| verdict.status.is_bad()).count();
     match options.report.format {
         Format::Text => writeln!(out, "{passed} passed, {failed} failed, {known} known failures")?,
         Format::Json => report::write_json(
             &json!({ "passed": passed, "failed": failed, "knownFailures": known, "cases": verdicts }),
             &mut out,
         )?,
-        Format::Junit => report::write_junit(C::SUITE, &verdicts, &mut out)?,
+        Format::Junit => report::write_junit(C::SUITE, &[], &verdicts, &mut out)?,
     }
+    out.flush()?;
     judge.conclude(&verdicts)
 }
 
+#[derive(Default)]
+struct Tried {
+    /// What is wrong with the program's reading of this case.
+    faults: Vec<String>,
+    /// The shared checks that it got to, each with any fault.
+    checks: Vec<(&'static str, Option<String>)>,
+}
+
 /// The body is sent whole first, so that a fault in the second round must come from the chunking.
-async fn try_case(case: &impl Case, options: &Options) -> Result<Vec<String>> {
-    let body = case.body();
-    for (prefix, chunks) in
-        [("", vec![&body[..]]), ("cut at awkward bytes: ", crate::builder::awkward_chunks(&body))]
-    {
-        let server = server::Server::start(&chunks).await?;
-        let faults =
-            match subject::run(&options.command, &case.task(&server.url), options.timeout).await? {
-                Ok(printed) => match server.request() {
-                    Some(request) => case.faults(&printed, &request),
-                    None => vec!["it sent no request".into()],
-                },
-                Err(fault) => vec![fault],
-            };
-        if !faults.is_empty() {
-            return Ok(faults.iter().map(|fault| format!("{prefix}{fault}")).collect());
-        }
+async fn try_case<C: Case>(case: &C, options: &Options) -> Result<Tried> {
+    let (body, mut tried) = (case.body(), Tried::default());
+    let (faults, request) = serve(case, &[&body], options).await?;
+    if let Some(request) = request {
+        tried.checks.extend(C::REQUEST_CHECKS.iter().map(|&check| (check, None)));
+        tried.checks.extend(
+            C::request_faults(&request).into_iter().map(|(check, fault)| (check, Some(fault))),
+        );
     }
-    Ok(Vec::new())
+    if faults.is_empty() {
+        let (faults, _) = serve(case, &crate::builder::awkward_chunks(&body), options).await?;
+        tried.checks.push((CHUNKING, faults.into_iter().next()));
+    }
+    Ok(Tried { faults, ..tried })
+}
+
+async fn serve(
+    case: &impl Case,
+    chunks: &[&[u8]],
+    options: &Options,
+) -> Result<(Vec<String>, Option<server::Request>)> {
+    let server = server::Server::start(chunks).await?;
+    let printed = subject::run(&options.command, &case.task(&server.url), options.timeout).await?;
+    let request = server.request();
+    let faults = match (printed, &request) {
+        (Ok(printed), Some(request)) => case.faults(&printed, request),
+        (Ok(_), None) => vec!["it sent no request".into()],
+        (Err(fault), _) => vec![fault],
+    };
+    Ok((faults, request))
+}
+
+fn first_few(mut faults: Vec<String>) -> Vec<String> {
+    const LISTED: usize = 3;
+    if faults.len() > LISTED {
+        let rest = faults.split_off(LISTED);
+        faults.push(format!("and in {} more cases", rest.len()));
+    }
+    faults
 }
 
 fn load<C: Case>(folder: &Path) -> Result<Vec<C>> {

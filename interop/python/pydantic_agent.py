@@ -1,7 +1,8 @@
-"""Pydantic AI's AG-UI server on the Chat Completions server in the argument. It prints its URL first."""
+"""Pydantic AI's AG-UI server, on the model at the URL in the argument. It prints its URL first."""
 
 import sys
 
+from forecast import get_weather
 from pydantic_ai import Agent
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
@@ -12,7 +13,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-agent = Agent(OpenAIChatModel("m", provider=OpenAIProvider(base_url=sys.argv[1], api_key="key")))
+model = OpenAIChatModel("mock", provider=OpenAIProvider(base_url=sys.argv[1], api_key="key"))
+agent = Agent(model, tools=[get_weather])
 
 
 async def endpoint(request: Request) -> Response:
