@@ -23,7 +23,7 @@ pub enum Error {
     #[error("the connection failed: {}", root_cause(&**.0))]
     Transport(#[source] Arc<dyn std::error::Error + Send + Sync>),
     /// The server refused the request, or redirected it.
-    #[error("the server answered {status}: {body:?}")]
+    #[error("the server answered {status}: {}", body.replace(char::is_control, " "))]
     #[non_exhaustive]
     Status {
         /// The response's status.
@@ -73,10 +73,10 @@ pub enum Error {
     #[error("interrupt {0:?} has expired, and can no longer be answered")]
     #[cfg(feature = "agent")]
     ExpiredInterrupt(InterruptId),
-    /// There is no such message of the user's to edit, or none to answer again. Nothing was sent.
-    #[error("the conversation has no such message from the user")]
+    /// There is no such message to switch to, or none of the user's to edit or to answer again.
+    #[error("the conversation has no such message")]
     #[cfg(feature = "agent")]
-    NoSuchQuestion,
+    NoSuchMessage,
     /// The agent still called the thread's handlers after this many rounds.
     #[error("the agent still called tools after {0} rounds")]
     #[cfg(feature = "agent")]

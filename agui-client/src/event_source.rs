@@ -231,9 +231,13 @@ impl EventSource {
 
     /// The connection is over, for this reason unless its response has ended cleanly.
     fn close(&mut self, failure: Option<Error>) -> Result<(), Error> {
-        let Stage::Reading { frames, .. } = mem::replace(&mut self.stage, Stage::Ended) else {
+        let Stage::Reading { frames, since } = mem::replace(&mut self.stage, Stage::Ended) else {
             return Ok(());
         };
+        if !matches!(failure, Some(Error::Idle(_))) {
+            // A proxy may close a quiet connection that was good for as long as it lasted.
+            self.backoff.note_reading(false, since);
+        }
         let decoder = frames.decoder().frame_decoder();
         decoder.last_event_id().clone_into(&mut self.last_event_id);
         self.backoff.first = decoder.retry().unwrap_or(self.backoff.first);

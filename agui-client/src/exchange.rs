@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
-use mime::Mime;
 use reqwest::header::{AsHeaderName, CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER};
 use reqwest::{RequestBuilder, Response, StatusCode, Url};
 
@@ -32,8 +31,8 @@ impl Reply {
     }
 
     pub fn has_media_type(&self, essence: &str) -> bool {
-        let mime = self.header(CONTENT_TYPE).and_then(|text| text.parse::<Mime>().ok());
-        mime.is_some_and(|mime| mime.essence_str() == essence)
+        let named = self.header(CONTENT_TYPE).and_then(|text| text.split(';').next());
+        named.is_some_and(|named| named.trim().eq_ignore_ascii_case(essence))
     }
 
     pub fn wrong_media_type(&self) -> Error {

@@ -9,7 +9,7 @@ use crate::platform::{Instant, Sleep, sleep};
 pub(crate) const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(300);
 /// A browser's timer rings at once if it is set much further ahead than this.
 pub(crate) const MAX_WAIT: Duration = Duration::from_hours(21 * 24);
-/// A connection that still sends after this long was a good one, even if it had only heartbeats.
+/// A connection that lasted this long was a good one, even if it had no event.
 const HEALTHY_AGE: Duration = Duration::from_secs(10);
 
 /// Rings when a reader has waited too long. Time that the reader spends elsewhere does not count.

@@ -182,12 +182,7 @@ async fn stop(
     } else {
         serde_json::from_slice(&json).map_err(bad_request)?
     };
-    let running = owned.running(thread).await?;
-    let is_meant = running.is_some_and(|running| stop.run_id.is_none_or(|meant| running == *meant));
-    if is_meant {
-        owned.stop(thread).await?;
-    }
-    Ok(json!({ "stopped": is_meant }))
+    Ok(json!({ "stopped": owned.stop_if_running(thread, stop.run_id.as_deref()).await? }))
 }
 
 fn bad_request(error: serde_json::Error) -> Refusal {

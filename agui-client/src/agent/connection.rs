@@ -4,11 +4,12 @@ use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
+use agui_core::RunId;
 use futures_util::FutureExt;
-use futures_util::future::{AbortHandle, RemoteHandle, abortable};
+use futures_util::future::{AbortHandle, BoxFuture, RemoteHandle, abortable};
 use parking_lot::Mutex;
 
-use super::transport::{Flow, Rest, Transport};
+use super::transport::{Flow, Rest, STOP_TIMEOUT, Started, Transport};
 use crate::error::Error;
 use crate::platform::Runtime;
 use crate::waiting::IdleTimer;
@@ -23,6 +24,7 @@ pub(crate) struct Connection {
     runtime: Option<Runtime>,
     idle_timeout: Duration,
     timer: IdleTimer,
+    stop_timer: IdleTimer,
     /// The run has ended, and heartbeats no longer keep the connection alive.
     is_lingering: bool,
 }
@@ -100,12 +102,31 @@ impl Connection {
             runtime: None,
             idle_timeout,
             timer: IdleTimer::new(idle_timeout),
+            stop_timer: IdleTimer::new(STOP_TIMEOUT),
             is_lingering: false,
         }
     }
 
     pub fn stop_handle(&self) -> StopHandle {
         StopHandle(Arc::downgrade(&self.shared))
+    }
+
+    /// Waits for the head of a response. A request that is stopped once it has been sent is given a
+    /// moment more, since only its response can say how to stop a run that outlives its connection.
+    pub fn poll_request(
+        &mut self,
+        cx: &mut Context<'_>,
+        response: &mut BoxFuture<'static, Result<Started, Error>>,
+        was_sent: bool,
+    ) -> Poll<Result<Started, Error>> {
+        match ready!(self.poll_work(cx, |cx| response.poll_unpin(cx))) {
+            Err(Error::Stopped) if was_sent => {}
+            result => return Poll::Ready(result?),
+        }
+        self.runtime()?.clone().enter(|| match response.poll_unpin(cx) {
+            Poll::Ready(started) => Poll::Ready(started.or(Err(Error::Stopped))),
+            Poll::Pending => self.stop_timer.poll_expired(cx).map(|()| Err(Error::Stopped)),
+        })
     }
 
     /// Polls other work than reading, such as a request or a tool, unless the run has been stopped.
@@ -139,6 +160,13 @@ impl Connection {
         self.is_lingering = is_expected;
         let limit = if is_expected { LINGER } else { Duration::MAX };
         self.timer = IdleTimer::new(self.idle_timeout.min(limit));
+    }
+
+    /// Learns which run is under way on a thread that is followed.
+    pub fn note_followed_run(&mut self, id: &RunId) {
+        if let Some((transport, _)) = &mut self.shared.lock().open {
+            transport.note_followed_run(id);
+        }
     }
 
     /// Learns that the last event of the run that was asked for has been read.

@@ -73,6 +73,7 @@ struct Double {
 fn with_double(thread: Thread) -> Thread {
     thread.with_handler(Tool::new("double", "Doubles."), async |Double { number }| match number {
         0 => pending().await,
+        13 => panic!("unlucky"),
         _ => number.checked_mul(2).map(|double| double.to_string()).ok_or("too large"),
     })
 }
@@ -140,13 +141,13 @@ async fn a_saved_thread_is_whole() {
 #[tokio::test]
 async fn an_edit_and_a_second_try_keep_the_state_and_the_old_branch() {
     let mut thread = client_of(Endpoint::new(agent)).await.thread();
-    assert!(matches!(thread.regenerate().await, Err(Error::NoSuchQuestion)));
+    assert!(matches!(thread.regenerate().await, Err(Error::NoSuchMessage)));
     for text in ["a", "b", "ask"] {
         say(&mut thread, text).await;
     }
     let [_, answer, second, ..] = thread.conversation().messages() else { panic!("too few") };
     let (answer, second) = (answer.id().clone(), second.id().clone());
-    assert!(matches!(thread.edit(answer, "c").await, Err(Error::NoSuchQuestion)));
+    assert!(matches!(thread.edit(answer, "c").await, Err(Error::NoSuchMessage)));
     _ = thread.edit(second, "c").await.unwrap().finish().await;
     _ = thread.regenerate().await.unwrap().finish().await;
     assert_eq!(texts(&thread), ["a", "(a)", "c", "(a, (a), c)"]);
@@ -154,7 +155,17 @@ async fn an_edit_and_a_second_try_keep_the_state_and_the_old_branch() {
         (thread.state::<Value>().unwrap(), thread.interrupts()),
         (json!({ "runs": 4 }), &[][..])
     );
-    assert_eq!(thread.to_saved().messages.len(), 9);
+    let saved = thread.to_saved();
+    assert_eq!(saved.messages.len(), 9);
+    thread.switch_to(saved.messages[2].message.id()).unwrap();
+    assert_eq!(say(&mut thread, "d").await, "(a, (a), b, (a, (a), b), ask, d)");
+
+    say(&mut thread, "ask").await;
+    let asked = thread.conversation().messages().last().unwrap().id().clone();
+    for (id, open) in [(saved.head.as_ref().unwrap(), 0), (&asked, 1)] {
+        thread.switch_to(id).unwrap();
+        assert_eq!(thread.interrupts().len(), open);
+    }
 }
 
 #[tokio::test]
@@ -216,6 +227,18 @@ async fn handlers_are_bounded_and_can_be_stopped_and_the_thread_goes_on() {
     }
     assert!(matches!(run.stop().await.cause, Some(Error::Stopped)));
     assert!(say(&mut thread, "b").await.contains("8, This call was stopped."));
+}
+
+#[tokio::test]
+async fn a_call_that_a_dropped_run_left_is_run_later_and_a_panic_is_its_result() {
+    let mut thread = with_double(client_of(Endpoint::new(agent)).await.thread());
+    let mut run = thread.send(r#"call double={"number":13}"#).await.unwrap();
+    while !matches!(run.next().await, Some(Ok(Event::RunFinished(_)))) {}
+    assert_eq!(run.to_saved().messages.len(), 2);
+    drop(run);
+    assert!(say(&mut thread.clone(), "a").await.contains("This call got no result."));
+    assert!(thread.run().await.unwrap().finish().await.ending.is_success());
+    assert!(texts(&thread).pop().unwrap().ends_with("The tool failed.)"));
 }
 
 #[tokio::test]

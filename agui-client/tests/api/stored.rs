@@ -1,20 +1,30 @@
 //! Threads that the server keeps, from two devices.
 
-use agui_client::{Client, Error};
+use std::time::Duration;
+
+use agui_client::{Action, Client, Error};
 use agui_core::input::Resume;
 use agui_core::{Ending, Event, Status};
 use agui_server::threads::MemoryStore;
 use agui_server::{Endpoint, Resumable, Threads};
 use axum::Router;
+use axum::middleware::map_response;
+use axum::response::Response;
+use tokio::time::{sleep, timeout};
 
 use crate::apps::{agent, say};
 use crate::{serve, texts};
 
+/// The head of each response is a little late, as on a real network.
 async fn client() -> Client {
     let threads = Threads::new(MemoryStore::default(), |_| Some("owner"));
     let endpoint = Endpoint::new(agent).threads(&threads).resumable(Resumable::in_memory());
     let app =
         Router::new().nest("/threads", threads.routes(&endpoint)).route_service("/", endpoint);
+    let app = app.layer(map_response(async |response: Response| {
+        sleep(Duration::from_millis(40)).await;
+        response
+    }));
     Client::new(serve(app).await).unwrap().threads("/threads").unwrap()
 }
 
@@ -64,17 +74,56 @@ async fn a_run_under_way_is_followed_and_stopped_from_another_device() {
 }
 
 #[tokio::test]
-async fn a_followed_stream_that_breaks_is_no_success_and_loses_nothing() {
-    let history = agui_core::saved::SavedThread::new("t").to_events();
-    for (count, kept) in [(1, 1), (history.len(), 0)] {
-        let mut body = Vec::new();
-        for event in &history[..count] {
-            agui_sse::encode_event(event, &mut body);
-        }
-        let app = Router::new().fallback(([("content-type", "text/event-stream")], body));
-        let mut thread = Client::new(serve(app).await).unwrap().threads("/").unwrap().thread();
-        thread.conversation_mut().push(agui_core::Message::user("u", "mine"));
-        assert_eq!(thread.follow().await.unwrap().finish().await.ending, Ending::Truncated);
-        assert_eq!((texts(&thread).len(), thread.to_saved().messages.len()), (kept, 1));
+async fn a_stop_before_the_response_stops_the_run_and_a_stale_device_is_still_told() {
+    let client = client().await;
+    let mut run = client.thread().start(Action::Send("hang".into()));
+    assert!(timeout(Duration::from_millis(20), run.next()).await.is_err());
+    let (mut one, report) = run.stop().await;
+    assert!(report.was_accepted && matches!(report.cause, Some(Error::Stopped)));
+
+    let mut stale = one.clone();
+    assert!(say(&mut one, "a").await.ends_with(", a)"));
+    assert_eq!(stale.send("b").await.unwrap_err().code().as_deref(), Some("HEAD_MOVED"));
+}
+
+#[tokio::test]
+async fn stopping_a_follow_reaches_no_run_that_it_has_not_seen() {
+    let client = client().await;
+    let mut one = client.thread();
+    say(&mut one, "a").await;
+    let mut two = one.clone();
+    let following = two.follow().await.unwrap();
+    let _running = one.send("hang").await.unwrap();
+    _ = following.stop().await;
+    assert_eq!(two.send("b").await.unwrap_err().code().as_deref(), Some("THREAD_BUSY"));
+}
+
+#[tokio::test]
+async fn a_result_that_has_not_been_sent_outlasts_a_follow() {
+    let mut thread = client().await.thread();
+    let calls = thread.send("call clock={}").await.unwrap().finish().await.unoffered_tool_calls;
+    thread.answer(&calls[0].id, "noon").unwrap();
+    _ = thread.follow().await.unwrap().finish().await;
+    _ = thread.run().await.unwrap().finish().await;
+    assert_eq!(texts(&thread).pop().unwrap(), "(call clock={}, noon)");
+}
+
+#[tokio::test]
+async fn a_followed_stream_that_breaks_anywhere_is_no_success_and_loses_nothing() {
+    let mut thread = client().await.thread();
+    for text in ["a", "ask"] {
+        say(&mut thread, text).await;
+    }
+    let saved = thread.to_saved();
+    let mut body = Vec::new();
+    for event in saved.to_events() {
+        agui_sse::encode_event(&event, &mut body);
+        let app = Router::new().fallback(([("content-type", "text/event-stream")], body.clone()));
+        let mut cut =
+            Client::new(serve(app).await).unwrap().threads("/").unwrap().restore(saved.clone());
+        assert_eq!(cut.follow().await.unwrap().finish().await.ending, Ending::Truncated);
+        let (kept, whole) = (cut.conversation(), thread.conversation());
+        assert_eq!((kept.messages(), kept.state()), (whole.messages(), whole.state()));
+        assert_eq!(cut.interrupts(), thread.interrupts());
     }
 }

@@ -10,7 +10,7 @@ use agui_core::content::{Content, Part};
 use agui_core::input::{Resume, ResumeStatus};
 use agui_core::outcome::Interrupt;
 use agui_core::saved::{SavedMessage, SavedRun, SavedThread};
-use agui_core::{Conversation, Message, MessageId, RunInput, ToolCallId};
+use agui_core::{Conversation, Message, MessageId, RunId, RunInput, ToolCallId};
 use foldhash::{HashMap, HashSet};
 use http::StatusCode;
 use serde::{Deserialize, Deserializer};
@@ -74,22 +74,28 @@ pub(super) fn conflict(code: &str, message: impl std::fmt::Display) -> Refusal {
     Refusal::new(StatusCode::CONFLICT, message).code(code)
 }
 
-/// A client may name the last message that it has seen, or `null` for none, to be told if it is stale.
+/// To be told if it is stale, a client may name the last message that it has seen, or `null` for none.
+/// One that has stopped a run cannot know that message, and names the run.
 fn check_head(thread: &SavedThread, input: &RunInput) -> Result<(), Refusal> {
-    #[derive(Deserialize)]
-    struct Props {
-        #[serde(rename = "agui.head", deserialize_with = "required")]
-        head: Option<MessageId>,
+    #[derive(Default, Deserialize)]
+    struct Seen {
+        #[serde(rename = "agui.head", default, deserialize_with = "present")]
+        head: Option<Option<MessageId>>,
+        #[serde(rename = "agui.run")]
+        run: Option<RunId>,
     }
-    fn required<'de, D: Deserializer<'de>>(json: D) -> Result<Option<MessageId>, D::Error> {
-        Option::deserialize(json)
+    fn present<'de, D: Deserializer<'de>>(json: D) -> Result<Option<Option<MessageId>>, D::Error> {
+        Option::deserialize(json).map(Some)
     }
     let props = input.forwarded_props.as_ref().filter(|props| props.is_object());
-    match props.and_then(|props| props.parse::<Props>().ok()) {
-        Some(Props { head }) if head != thread.head => {
-            Err(conflict("HEAD_MOVED", "the thread has messages that the client has not seen"))
-        }
-        _ => Ok(()),
+    let Seen { head, run } = props.and_then(|props| props.parse().ok()).unwrap_or_default();
+    let last_run = thread.runs.last().map(|run| &run.run_id);
+    if head.is_none_or(|head| head == thread.head) && run.is_none_or(|run| Some(&run) == last_run) {
+        Ok(())
+    } else if thread.messages.is_empty() {
+        Err(conflict("THREAD_GONE", "the thread has been deleted"))
+    } else {
+        Err(conflict("HEAD_MOVED", "the thread has messages that the client has not seen"))
     }
 }
 

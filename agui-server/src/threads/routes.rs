@@ -51,7 +51,15 @@ impl Owned<'_> {
                 no_content()
             }
             (&Method::GET, id, "events") => return self.events(id, source).await,
-            (&Method::POST, id, "stop") => self.stop(id).await?,
+            (&Method::POST, id, "stop") => {
+                let mut query =
+                    form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes());
+                match query.find(|(name, _)| name == "run") {
+                    Some((_, run)) => _ = self.stop_if_running(id, Some(&run)).await?,
+                    None => self.stop(id).await?,
+                }
+                no_content()
+            }
             (&Method::DELETE, id, "") => self.delete(id).await?,
             _ => return Err(Refusal::new(StatusCode::NOT_FOUND, "there is no such route")),
         };
@@ -114,12 +122,16 @@ impl Owned<'_> {
         Ok(response)
     }
 
-    /// The id of the run that is under way on the thread, if one is.
-    #[cfg(feature = "copilotkit")]
-    pub async fn running(&self, id: &str) -> Result<Option<agui_core::RunId>, Refusal> {
+    /// Stops the run that is under way, unless another is `meant`. Returns whether it did.
+    pub async fn stop_if_running(&self, id: &str, meant: Option<&str>) -> Result<bool, Refusal> {
         let loaded = self.keeper.load(&self.key(id)?, Extent::All).await.map_err(store_failed)?;
-        let loaded = loaded.filter(|loaded| loaded.running().is_some());
-        Ok(loaded.and_then(|mut loaded| loaded.thread.runs.pop()).map(|run| run.run_id))
+        let running = loaded.filter(|loaded| loaded.running().is_some());
+        let running = running.and_then(|mut loaded| loaded.thread.runs.pop());
+        let is_meant = running.is_some_and(|run| meant.is_none_or(|meant| run.run_id == meant));
+        if is_meant {
+            self.stop(id).await?;
+        }
+        Ok(is_meant)
     }
 
     async fn read(&self, id: &str) -> Result<Response, Refusal> {
@@ -136,7 +148,7 @@ impl Owned<'_> {
     }
 
     /// It answers once the run has been saved, so that the client's next request finds it so.
-    pub async fn stop(&self, id: &str) -> Result<Response, Refusal> {
+    async fn stop(&self, id: &str) -> Result<(), Refusal> {
         let key = self.key(id)?;
         // A run that is here needs no mark in the store, which could land on the thread's next run.
         if !self.keeper.cancel_here(&key)
@@ -149,7 +161,7 @@ impl Owned<'_> {
         if running.is_some_and(|lease| self.keeper.is_stopping(lease)) {
             return Err(Refusal::unavailable("the run was told to stop, and is not saved yet"));
         }
-        Ok(no_content())
+        Ok(())
     }
 
     pub async fn delete(&self, id: &str) -> Result<Response, Refusal> {

@@ -11,6 +11,7 @@ use std::task::{Context, Poll};
 
 use agui_core::content::Content;
 use agui_core::input::Resume;
+use agui_core::saved::SavedThread;
 use agui_core::{Change, Conversation, Event, MessageId, RunId};
 use futures_util::StreamExt;
 use futures_util::stream::{FusedStream, Stream};
@@ -30,6 +31,7 @@ impl Thread {
     }
 
     /// Runs the agent on the conversation as it stands: after answering its tool calls, or to try again.
+    /// Calls that still wait for a [handler](Self::with_handler) are run first.
     pub async fn run(&mut self) -> Result<Run<'_>, Error> {
         self.begin(Action::Run).await
     }
@@ -145,16 +147,17 @@ impl Run<'_> {
 
     /// The conversation as the last event left it.
     pub fn conversation(&self) -> &Conversation {
-        let thread = match &self.thread {
-            Lease::Borrowed(thread) => &**thread,
-            Lease::Owned(thread) => thread,
-        };
-        self.progress.conversation(thread)
+        self.progress.conversation(self.thread())
     }
 
     /// What the last event changed in the conversation.
     pub fn change(&self) -> Change {
         self.progress.change
+    }
+
+    /// The thread as [`Thread::to_saved`] would give it, with what has arrived so far.
+    pub fn to_saved(&self) -> SavedThread {
+        self.thread().to_saved_with(self.conversation())
     }
 
     /// A handle that reads the conversation from elsewhere, while a task polls the run.
@@ -166,6 +169,13 @@ impl Run<'_> {
     async fn read_to_end(&mut self) -> RunReport {
         while self.next().await.is_some() {}
         self.progress.report.clone()
+    }
+
+    fn thread(&self) -> &Thread {
+        match &self.thread {
+            Lease::Borrowed(thread) => thread,
+            Lease::Owned(thread) => thread,
+        }
     }
 
     #[inline]

@@ -11,7 +11,7 @@ use std::task::{Context, Poll, ready};
 use agui_core::message::ToolCall;
 use agui_core::outcome::TokenUsage;
 use agui_core::{Change, Conversation, Ending, Event, RunId, Violation};
-use futures_util::{FutureExt, StreamExt};
+use futures_util::StreamExt;
 
 use super::round::Round;
 use super::view::View;
@@ -28,7 +28,8 @@ pub struct RunReport {
     pub ending: Ending,
     /// Why the ending is `Truncated`: a stop, a timeout, a refusal, a broken connection or an early end.
     pub cause: Option<Error>,
-    /// Whether the server took the request. If not, the thread is as it was, without the user's message.
+    /// Whether the server said that it took the request. If not, the thread is as it was, without the
+    /// user's message. After a broken connection the server may have taken it all the same.
     pub was_accepted: bool,
     /// Whole calls that the agent left without a result, of tools that the thread did not offer.
     /// Some frameworks ask for approval that way. Look at each before you answer it.
@@ -49,12 +50,20 @@ pub(super) struct Progress {
     /// How often handlers have been called.
     rounds: usize,
     view: Option<View>,
+    /// The conversation is about to change in a way that no event tells.
+    is_redraw_due: bool,
 }
 
 enum Stage {
-    Requesting(Request),
+    Requesting {
+        request: Request,
+        is_sent: bool,
+    },
     Reading(Round),
-    Calling(Calls),
+    Calling {
+        calls: Calls,
+        has_begun: bool,
+    },
     /// With the error that the stream has yet to yield.
     Ended(Option<Error>),
 }
@@ -77,14 +86,18 @@ impl Progress {
             stage: Stage::Ended(None),
             rounds: 0,
             view: None,
+            is_redraw_due: matches!(action, Action::Follow),
         });
-        progress.request(thread, action);
+        // Calls may be left from a run that was dropped or followed.
+        if !(matches!(action, Action::Run) && progress.call_handlers(thread)) {
+            progress.request(thread, action);
+        }
         progress
     }
 
     pub fn conversation<'a>(&'a self, thread: &'a Thread) -> &'a Conversation {
         let own = match &self.stage {
-            Stage::Requesting(request) if !request.is_following => {
+            Stage::Requesting { request, .. } if !request.is_following => {
                 Some(request.consumer.conversation())
             }
             Stage::Reading(round) => round.conversation(),
@@ -109,8 +122,9 @@ impl Progress {
         cx: &mut Context<'_>,
     ) -> Poll<Result<(), Error>> {
         let started = match &mut self.stage {
-            Stage::Requesting(request) => {
-                ready!(self.connection.poll_work(cx, |cx| request.response.poll_unpin(cx)))??
+            Stage::Requesting { request, is_sent } => {
+                let was_sent = mem::replace(is_sent, true);
+                ready!(self.connection.poll_request(cx, &mut request.response, was_sent))?
             }
             Stage::Ended(error) => return Poll::Ready(error.take().map_or(Ok(()), Err)),
             _ => return Poll::Ready(Ok(())),
@@ -118,7 +132,8 @@ impl Progress {
         self.connection.open(started.transport)?;
         self.resume_token = started.resume_token;
         self.report.was_accepted = true;
-        if let Stage::Requesting(request) = mem::replace(&mut self.stage, Stage::Ended(None)) {
+        if let Stage::Requesting { request, .. } = mem::replace(&mut self.stage, Stage::Ended(None))
+        {
             thread.note_accepted();
             if request.withdraws_interrupts {
                 thread.forget_interrupts();
@@ -142,16 +157,16 @@ impl Progress {
                         ready!(round.poll_update(&mut self.connection, thread, cx))
                     {
                         self.change = update.change;
-                        if self.view.is_some() || self.rounds > 0 || round.is_following {
-                            self.pass_on(&update.event, thread);
+                        if self.view.is_some() || self.is_redraw_due || round.is_following {
+                            self.show(&update.event, thread);
                         }
                         return Poll::Ready(Some(Ok(update.event)));
                     }
                     self.end_round(thread, true);
                     Ok(())
                 }
-                Stage::Requesting(_) => ready!(self.poll_accepted(thread, cx)),
-                Stage::Calling(_) => ready!(self.poll_handlers(thread, cx)),
+                Stage::Requesting { .. } => ready!(self.poll_accepted(thread, cx)),
+                Stage::Calling { .. } => ready!(self.poll_handlers(thread, cx)),
                 Stage::Ended(error) => return Poll::Ready(error.take().map(Err)),
             };
             if let Err(error) = result {
@@ -164,21 +179,22 @@ impl Progress {
     pub fn leave(&mut self, thread: &mut Thread) {
         match self.stage {
             Stage::Reading(_) => self.end_round(thread, false),
-            Stage::Requesting(_) | Stage::Calling(_) => self.cut_short(thread, Error::Stopped),
+            Stage::Requesting { .. } | Stage::Calling { .. } => {
+                self.cut_short(thread, Error::Stopped)
+            }
             Stage::Ended(_) => {}
         }
     }
 
-    /// What only some runs need for each event.
-    fn pass_on(&mut self, event: &Event, thread: &Thread) {
+    /// Brings what the application sees up to date, where the event's own change does not.
+    fn show(&mut self, event: &Event, thread: &Thread) {
         let Stage::Reading(round) = &self.stage else { return };
-        let is_start = matches!(event, Event::RunStarted(_));
-        if is_start && round.is_following {
+        if matches!(event, Event::RunStarted(_)) {
             self.id = round.run.run_id.clone();
         }
-        // The handlers' results came with no event, and a followed thread replaces what was shown.
-        let is_restated = round.is_following && matches!(event, Event::MessagesSnapshot(_));
-        if is_restated || is_start && self.rounds > 0 {
+        if round.is_restating {
+            self.change = Change::None;
+        } else if mem::take(&mut self.is_redraw_due) {
             self.change = Change::Messages;
             self.refresh_view(thread);
         } else if let Some(view) = &self.view {
@@ -196,18 +212,20 @@ impl Progress {
         match thread.request(action) {
             Ok(request) => {
                 self.id = request.run.run_id.clone();
-                self.stage = Stage::Requesting(request);
+                self.stage = Stage::Requesting { request, is_sent: false };
             }
             Err(error) => self.cut_short(thread, error),
         }
     }
 
-    fn end_round(&mut self, thread: &mut Thread, may_go_on: bool) {
+    fn end_round(&mut self, thread: &mut Thread, is_polled: bool) {
         let Stage::Reading(mut round) = mem::replace(&mut self.stage, Stage::Ended(None)) else {
             return;
         };
-        let (failure, may_go_on) = (round.failure.take(), may_go_on && !round.is_following);
-        let (mut report, mut run) = round.finish(&mut self.connection, thread);
+        let (failure, runs_handlers) = (round.failure.take(), is_polled && !round.is_following);
+        let is_stopped =
+            matches!(failure, Some(Error::Stopped)) || !is_polled && !round.is_following;
+        let (mut report, mut run) = round.finish(&mut self.connection, thread, is_stopped);
         self.report.usage.append(&mut run.usage);
         self.report.warnings.append(&mut report.warnings);
         self.report.ending = report.ending;
@@ -220,18 +238,27 @@ impl Progress {
             Ending::Success { pending_tool_calls: pending, .. } => {
                 self.report.unoffered_tool_calls =
                     pending.extract_if(.., |call| !thread.offers(call)).collect();
-                let calls = thread.handlers.start(pending);
-                if calls.is_empty() || !may_go_on {
-                    return;
+                if runs_handlers {
+                    self.call_handlers(thread);
                 }
-                if self.rounds == thread.handlers.max_rounds {
-                    return self.cut_short(thread, Error::TooManyRounds(self.rounds));
-                }
-                self.rounds += 1;
-                self.stage = Stage::Calling(calls);
             }
             _ => {}
         }
+    }
+
+    /// Returns whether any call waits for a handler.
+    fn call_handlers(&mut self, thread: &mut Thread) -> bool {
+        let calls = thread.start_handlers();
+        if calls.is_empty() {
+            return false;
+        }
+        self.stage = Stage::Calling { calls, has_begun: false };
+        if self.rounds == thread.handlers.max_rounds {
+            self.cut_short(thread, Error::TooManyRounds(self.rounds));
+        }
+        self.rounds += 1;
+        self.is_redraw_due = true;
+        true
     }
 
     /// Gives each result to the thread as it comes, and then asks the agent again.
@@ -240,10 +267,15 @@ impl Progress {
         thread: &mut Thread,
         cx: &mut Context<'_>,
     ) -> Poll<Result<(), Error>> {
-        let Stage::Calling(calls) = &mut self.stage else { return Poll::Ready(Ok(())) };
+        let Stage::Calling { calls, has_begun } = &mut self.stage else {
+            return Poll::Ready(Ok(()));
+        };
         let waiting = calls.len();
-        while let Poll::Ready(next) = self.connection.poll_work(cx, |cx| calls.poll_next_unpin(cx))
-        {
+        let mut poll_next = |cx: &mut Context<'_>| {
+            *has_begun = true;
+            calls.poll_next_unpin(cx)
+        };
+        while let Poll::Ready(next) = self.connection.poll_work(cx, &mut poll_next) {
             match next? {
                 Some((id, Ok(result))) => thread.answer(id, result)?,
                 Some((id, Err(failure))) => thread.answer_with_error(id, &failure)?,
@@ -258,27 +290,25 @@ impl Progress {
             return Poll::Pending;
         }
         self.stage = Stage::Ended(None);
+        let mut is_anything_left = !self.report.unoffered_tool_calls.is_empty();
         if let Ending::Success { pending_tool_calls, .. } = &mut self.report.ending {
             pending_tool_calls.retain(|call| thread.conversation().is_unanswered(&call.id));
-            if pending_tool_calls.is_empty() && self.report.unoffered_tool_calls.is_empty() {
-                self.request(thread, Action::Run);
-            }
+            is_anything_left |= !pending_tool_calls.is_empty();
+        }
+        if !is_anything_left {
+            self.request(thread, Action::Run);
         }
         Poll::Ready(Ok(()))
     }
 
     #[cold]
     fn cut_short(&mut self, thread: &mut Thread, cause: Error) {
-        let fate = match self.stage {
-            Stage::Calling(_) => "This call was stopped. It is not known whether it took effect.",
-            _ => "This call did not run.",
-        };
-        if let Ending::Success { pending_tool_calls, .. } = &self.report.ending {
-            for call in pending_tool_calls {
-                if thread.handlers.runs(&call.function.name) {
-                    _ = thread.answer_with_error(&call.id, fate);
-                }
-            }
+        if let Stage::Calling { has_begun, .. } = self.stage {
+            thread.fail_handled_calls(if has_begun {
+                "This call was stopped. It is not known whether it took effect."
+            } else {
+                "This call did not run."
+            });
         }
         self.report.ending = Ending::Truncated;
         self.report.cause = Some(cause.clone());

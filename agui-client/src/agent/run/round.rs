@@ -6,7 +6,7 @@ use agui_core::saved::SavedRun;
 use agui_core::{Consumer, Conversation, Ending, Event, Report, Update};
 
 use crate::agent::connection::Connection;
-use crate::agent::thread::Thread;
+use crate::agent::thread::{STOPPED, Thread};
 use crate::agent::transport::{Flow, Rest};
 use crate::error::Error;
 
@@ -14,10 +14,11 @@ pub(super) struct Round {
     pub run: SavedRun,
     pub consumer: Consumer,
     pub is_following: bool,
-    /// The consumer has the whole conversation. One that follows a thread starts with none.
-    has_history: bool,
+    /// A followed thread comes first as a run of its own. Until that has ended, the consumer has only
+    /// part of it, and the thread's own copy counts.
+    pub is_restating: bool,
     /// The stream is in an earlier run, which a server may replay before this one.
-    is_in_other_run: bool,
+    is_in_replay: bool,
     last_event: Option<Event>,
     is_connected: bool,
     /// Why no more bytes come, if it was not a clean end.
@@ -30,8 +31,8 @@ impl Round {
             run,
             consumer,
             is_following,
-            has_history: !is_following,
-            is_in_other_run: false,
+            is_restating: is_following,
+            is_in_replay: false,
             last_event: None,
             is_connected: true,
             failure: None,
@@ -39,7 +40,7 @@ impl Round {
     }
 
     pub fn conversation(&self) -> Option<&Conversation> {
-        self.has_history.then(|| self.consumer.conversation())
+        (!self.is_restating).then(|| self.consumer.conversation())
     }
 
     /// The next event, or `None` when the round is over, also because it broke a rule.
@@ -73,25 +74,28 @@ impl Round {
         mut self,
         connection: &mut Connection,
         thread: &mut Thread,
+        is_stopped: bool,
     ) -> (Report, SavedRun) {
         // Events may have arrived that nobody has asked for yet.
         self.disconnect(connection, None);
         while let Ok(Some(update)) = self.consumer.next_update() {
             self.observe(&update.event, connection, thread);
         }
-        let Self { mut run, consumer, last_event, has_history, .. } = self;
+        let Self { mut run, consumer, last_event, is_following, is_restating, .. } = self;
         let mut report = consumer.finish();
-        if let Some(event) =
-            last_event.filter(|_| !matches!(report.ending, Ending::Truncated | Ending::Rejected(_)))
-        {
-            run.end(&event, &report.conversation);
+        let is_whole = !matches!(report.ending, Ending::Truncated | Ending::Rejected(_));
+        match last_event {
+            // What a thread's stream says of its last run is true, even if more was to come.
+            Some(event) if is_whole || is_following => run.end(&event, &report.conversation),
+            _ if is_stopped => run.finish_reason = Some(STOPPED.into()),
+            _ => {}
         }
         if let Ending::Success { pending_tool_calls, .. } = &report.ending {
             run.pending_tool_call_ids =
                 pending_tool_calls.iter().map(|call| call.id.clone()).collect();
         }
-        if has_history {
-            thread.end_run(run.clone(), std::mem::take(&mut report.conversation));
+        if !is_restating {
+            thread.end_run(run.clone(), std::mem::take(&mut report.conversation), is_following);
         }
         (report, run)
     }
@@ -111,35 +115,33 @@ impl Round {
     /// Notes what an event says about the run as a whole.
     #[inline]
     fn observe(&mut self, event: &Event, connection: &mut Connection, thread: &mut Thread) {
-        if !matches!(event, Event::RunStarted(_) | Event::RunError(_)) {
+        if !self.is_restating && !matches!(event, Event::RunStarted(_) | Event::RunError(_)) {
             thread.forget_interrupts();
         }
         let may_be_last = match event {
-            Event::MessagesSnapshot(_) => return self.has_history = true,
             Event::RunStarted(started) => {
                 if self.is_following {
                     self.run.run_id = started.run_id.clone();
+                    if !self.is_restating {
+                        connection.note_followed_run(&started.run_id);
+                    }
                 }
-                self.is_in_other_run = started.run_id != self.run.run_id;
+                self.is_in_replay = started.run_id != self.run.run_id;
                 self.last_event = None;
                 false
             }
-            Event::RunFinished(_) => {
+            Event::RunFinished(_) | Event::RunError(_) => {
                 self.last_event = Some(event.clone());
-                !self.is_in_other_run
-            }
-            Event::RunError(_) => {
-                self.last_event = Some(event.clone());
-                true
+                if std::mem::take(&mut self.is_restating) {
+                    return thread.forget_interrupts();
+                }
+                !self.is_in_replay || matches!(event, Event::RunError(_))
             }
             _ => return,
         };
-        // A thread's stream has a mark at its end, and may be silent between its runs.
-        if !self.is_following {
-            connection.expect_end(may_be_last);
-            if may_be_last && !self.is_in_other_run {
-                connection.note_run_ended();
-            }
+        connection.expect_end(may_be_last);
+        if may_be_last && !self.is_in_replay {
+            connection.note_run_ended();
         }
     }
 }

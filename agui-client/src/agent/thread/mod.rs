@@ -3,6 +3,8 @@
 mod request;
 mod tools;
 
+use std::collections::HashSet;
+
 use agui_core::content::Content;
 use agui_core::input::{Context, Tool};
 use agui_core::message::{ToolCall, ToolMessage};
@@ -10,7 +12,7 @@ use agui_core::outcome::Interrupt;
 use agui_core::patch::Operation;
 use agui_core::saved::{SavedRun, SavedThread};
 use agui_core::{
-    Conversation, Event, Json, MessageId, Metadata, RunId, RunInput, ThreadId, ToolCallId,
+    Conversation, Event, Json, Message, MessageId, Metadata, RunId, RunInput, ThreadId, ToolCallId,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -51,7 +53,12 @@ pub struct Thread {
     /// The next run's input, without the messages and the state.
     next: RunInput,
     pub(super) handlers: Handlers,
+    /// The branch that is shown is not the one that the open interrupts are on.
+    is_on_other_branch: bool,
 }
+
+/// The `finish_reason` of a saved run that the application stopped before its end had arrived.
+pub(super) const STOPPED: &str = "stopped";
 
 /// Conversations.
 impl Client {
@@ -62,9 +69,11 @@ impl Client {
 
     /// Takes up a conversation that [`Thread::to_saved`] gave. Tools and context are not saved.
     pub fn restore(&self, saved: SavedThread) -> Thread {
+        let conversation = saved.conversation();
         Thread {
             client: self.for_thread(),
-            conversation: saved.conversation(),
+            is_on_other_branch: has_left_last_run(&saved, &conversation),
+            conversation,
             next: RunInput::new(&saved.thread_id, new_id::<RunId>(), []),
             saved,
             handlers: Handlers::default(),
@@ -196,6 +205,25 @@ impl Thread {
         self.conversation.drop_unanswered_tool_calls();
     }
 
+    /// Shows the branch that the message `id` is on, up to its newest end. The next run goes on from
+    /// there. Each message of [`to_saved`](Self::to_saved) names its parent, which tells the branches.
+    pub fn switch_to(&mut self, id: &MessageId) -> Result<(), Error> {
+        record(&mut self.saved, &self.conversation);
+        let mut last = None;
+        // A message is saved after its parent.
+        let mut below = HashSet::new();
+        for saved in &self.saved.messages {
+            let own = saved.message.id();
+            if own == id || saved.parent.as_ref().is_some_and(|parent| below.contains(parent)) {
+                below.insert(own);
+                last = Some(own);
+            }
+        }
+        self.conversation = self.saved.conversation_at(Some(last.ok_or(Error::NoSuchMessage)?));
+        self.is_on_other_branch = has_left_last_run(&self.saved, &self.conversation);
+        Ok(())
+    }
+
     /// The conversation, for adding a message of your own.
     pub fn conversation_mut(&mut self) -> &mut Conversation {
         &mut self.conversation
@@ -221,7 +249,7 @@ impl Thread {
 
     /// What the agent waits for. They stay until a resumed run does anything.
     pub fn interrupts(&self) -> &[Interrupt] {
-        &self.saved.interrupts
+        if self.is_on_other_branch { &[] } else { &self.saved.interrupts }
     }
 
     /// The calls that have no result. Some may be cut short: run only those that a
@@ -233,12 +261,16 @@ impl Thread {
     /// The whole thread, to store with serde: every branch, the statuses, the state, the open
     /// interrupts, and how each run ended. [`Client::restore`] takes it up again.
     pub fn to_saved(&self) -> SavedThread {
+        self.to_saved_with(&self.conversation)
+    }
+
+    pub(super) fn to_saved_with(&self, conversation: &Conversation) -> SavedThread {
         let mut saved = self.saved.clone();
-        record(&mut saved, &self.conversation);
+        record(&mut saved, conversation);
         saved
     }
 
-    /// The input of the next run, as the protocol has it.
+    /// The conversation with the tools, the context and the forwarded props, as the protocol's input.
     pub fn to_input(&self) -> RunInput {
         self.input_for(&self.conversation)
     }
@@ -274,11 +306,26 @@ impl Thread {
         self.saved.interrupts.clear();
     }
 
-    pub(super) fn end_run(&mut self, mut run: SavedRun, conversation: Conversation) {
+    pub(super) fn end_run(
+        &mut self,
+        mut run: SavedRun,
+        conversation: Conversation,
+        is_followed: bool,
+    ) {
         // What the application added to a branch that it then left is kept too.
         record(&mut self.saved, &self.conversation);
         record(&mut self.saved, &conversation);
-        self.conversation = conversation;
+        let earlier = std::mem::replace(&mut self.conversation, conversation);
+        self.is_on_other_branch = false;
+        if is_followed {
+            // A tool has run, and the server has yet to hear of it.
+            for message in earlier.messages() {
+                if matches!(message, Message::Tool(result) if self.conversation.is_unanswered(&result.tool_call_id))
+                {
+                    self.conversation.push(message.clone());
+                }
+            }
+        }
         if !run.interrupts().is_empty() {
             self.saved.interrupts = run.interrupts().to_vec();
         }
@@ -295,6 +342,11 @@ impl Thread {
         }
         self.saved.runs.push(run);
     }
+}
+
+fn has_left_last_run(saved: &SavedThread, shown: &Conversation) -> bool {
+    let head = saved.runs.last().and_then(|run| run.head.as_ref());
+    head.is_some_and(|head| shown.message(head).is_none())
 }
 
 fn record(saved: &mut SavedThread, conversation: &Conversation) {

@@ -11,7 +11,7 @@ use agui_core::{
 use futures_util::future::BoxFuture;
 use serde_json::json;
 
-use super::{Thread, failure, new_id};
+use super::{STOPPED, Thread, failure, new_id};
 use crate::agent::transport::{Started, resumable, stored};
 use crate::error::Error;
 use crate::exchange::now;
@@ -41,7 +41,7 @@ pub(crate) struct Request {
     /// It has the conversation that the run starts from.
     pub consumer: Consumer,
     pub response: BoxFuture<'static, Result<Started, Error>>,
-    /// The run starts a branch, on which nothing has been asked.
+    /// Once the server has taken the request, the open interrupts can no longer be answered.
     pub withdraws_interrupts: bool,
     /// The stream restates the whole thread.
     pub is_following: bool,
@@ -56,10 +56,10 @@ impl Thread {
             Action::Resume(answers) => (self.conversation.clone(), None, Some(answers), false),
             Action::Edit(id, words) => {
                 let place = self.last_question(|question| *question == id);
-                (self.branch(place.ok_or(Error::NoSuchQuestion)?), Some(words), None, true)
+                (self.branch(place.ok_or(Error::NoSuchMessage)?), Some(words), None, true)
             }
             Action::Regenerate => {
-                let place = self.last_question(|_| true).ok_or(Error::NoSuchQuestion)?;
+                let place = self.last_question(|_| true).ok_or(Error::NoSuchMessage)?;
                 (self.branch(place + 1), None, None, true)
             }
             Action::Follow => {
@@ -91,13 +91,17 @@ impl Thread {
         }
         let mut input = self.input_for(&conversation);
         input.resume = answers;
-        self.name_head(&mut input);
+        let is_stored = self.client.remote.threads_url.is_some();
+        if is_stored {
+            self.say_what_was_seen(&mut input);
+        }
         let (client, body) = (self.client.clone(), self.client.dialect.request(&input)?);
         let id = input.run_id;
         let response = Box::pin(async move { client.start(body, &id).await });
         let mut request = self.request_of(conversation, response);
         request.run.answers = input.resume.unwrap_or_default();
-        request.withdraws_interrupts = is_branch;
+        // A server that keeps the thread uses the answers up as it takes the request.
+        request.withdraws_interrupts = is_branch || self.is_on_other_branch || is_stored;
         Ok(request)
     }
 
@@ -190,6 +194,10 @@ impl Thread {
                 // Google ADK leaves its own call beside one that asks for approval. It wants only
                 // the second answered, and then answers the first itself.
                 Some(true) if !has_words && !self.offers(call) => continue,
+                // The user has moved on. Another device may have run the handler.
+                Some(_) if has_words && self.handlers.runs(&call.function.name) => {
+                    "This call got no result. It is not known whether it took effect."
+                }
                 Some(_) => return Err(Error::UnansweredToolCall(call.id.clone())),
                 // A server that keeps the thread settles its own calls.
                 None if self.client.remote.threads_url.is_some() || paused.contains(&&call.id) => {
@@ -207,18 +215,28 @@ impl Thread {
     }
 
     /// Has a server that keeps the thread refuse the run if the thread has moved on without us.
-    fn name_head(&self, input: &mut RunInput) {
-        let head = match self.saved.runs.last() {
-            Some(run) if run.has_ended() => run.head.as_ref(),
-            None if self.saved.messages.is_empty() => None,
-            // The server may have more of a run whose end did not arrive, and that is no reason to refuse.
-            _ => return,
+    fn say_what_was_seen(&self, input: &mut RunInput) {
+        let last_run = self.saved.runs.last();
+        let (key, seen) = match last_run {
+            // The server may have a little more of a run that we stopped, which is no reason to refuse.
+            Some(run) if run.finish_reason.as_deref() == Some(STOPPED) => {
+                ("agui.run", json!(run.run_id))
+            }
+            Some(run) => ("agui.head", json!(run.head)),
+            None if self.saved.messages.is_empty() => ("agui.head", json!(null)),
+            // The messages may be the application's own, or have been imported on the server.
+            None => return,
         };
-        let props = input.forwarded_props.as_deref().and_then(|props| props.as_object());
-        if let (Some(props), Some(_)) = (props, &self.client.remote.threads_url) {
+        if let Some(props) = input.forwarded_props.as_deref().and_then(|props| props.as_object()) {
             let mut props = props.clone();
-            props.insert("agui.head".into(), json!(head));
+            props.insert(key.into(), seen);
             input.forwarded_props = Some(Json::from(props));
+        }
+        // Our copy of the state may lack the run's last changes. Given none, the server sends its own.
+        let is_unchanged =
+            input.state.as_ref().map(Json::text) == self.saved.state.as_ref().map(Json::text);
+        if last_run.is_some_and(|run| !run.has_ended()) && is_unchanged {
+            input.state = None;
         }
     }
 }

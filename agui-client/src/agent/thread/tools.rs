@@ -1,6 +1,8 @@
 //! The application's tools that a thread runs by itself.
 
+use std::collections::HashSet;
 use std::fmt::{self, Display};
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use agui_core::ToolCallId;
@@ -12,7 +14,7 @@ use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use serde::de::DeserializeOwned;
 
-use super::Thread;
+use super::{Thread, failure};
 use crate::platform::{self, MaybeSend};
 
 /// A result, or what the model is told of a failure.
@@ -58,6 +60,21 @@ impl Thread {
         R: Into<Content>,
         E: Display,
     {
+        self.set_handler(tool, handler);
+        self
+    }
+
+    /// Adds or replaces a [handler](Self::with_handler), between runs.
+    pub fn set_handler<A, F, R, E>(
+        &mut self,
+        tool: Tool,
+        handler: impl Fn(A) -> F + Send + Sync + 'static,
+    ) where
+        A: DeserializeOwned,
+        F: Future<Output = Result<R, E>> + MaybeSend + 'static,
+        R: Into<Content>,
+        E: Display,
+    {
         let call = move |call: &FunctionCall| {
             let work = call.parse_arguments().map(&handler);
             platform::boxed(async move {
@@ -67,7 +84,6 @@ impl Thread {
         };
         self.remove_handler(&tool.name);
         self.handlers.all.push((tool, Arc::new(call)));
-        self
     }
 
     /// No longer offers the tool that has a handler under this name.
@@ -92,15 +108,41 @@ impl Handlers {
     pub fn runs(&self, name: &str) -> bool {
         self.tools().any(|tool| tool.name == name)
     }
+}
 
+/// The calls that are left for handlers.
+impl Thread {
     /// Each handler is called when its future is first polled, so that a stop can come before it.
-    pub fn start(&self, calls: &[ToolCall]) -> Calls {
-        let start = |call: &ToolCall| {
-            let (_, handler) = self.all.iter().find(|(tool, _)| tool.name == call.function.name)?;
-            let (handler, call) = (handler.clone(), call.clone());
-            Some(async move { (call.id, handler(&call.function).await) }.boxed())
+    pub(in crate::agent) fn start_handlers(&self) -> Calls {
+        let start = |(call, handler): (&ToolCall, &Handler)| {
+            let (handler, ToolCall { id, function, .. }) = (handler.clone(), call.clone());
+            // A panic would otherwise take the task's thread, and so the conversation, with it.
+            let work = AssertUnwindSafe(async move { handler(&function).await }).catch_unwind();
+            work.map(|outcome| (id, outcome.unwrap_or_else(|_| Err("The tool failed.".into()))))
+                .boxed()
         };
-        calls.iter().filter_map(start).collect()
+        self.handled_calls().into_iter().map(start).collect()
+    }
+
+    pub(in crate::agent) fn fail_handled_calls(&mut self, why: &str) {
+        let ids = Vec::from_iter(self.handled_calls().into_iter().map(|(call, _)| call.id.clone()));
+        for id in ids {
+            self.conversation.push(failure(id, why));
+        }
+    }
+
+    fn handled_calls(&self) -> Vec<(&ToolCall, &Handler)> {
+        if self.handlers.all.is_empty() {
+            return Vec::new();
+        }
+        let left: HashSet<_> =
+            self.saved.runs.iter().flat_map(|run| &run.pending_tool_call_ids).collect();
+        let with_handler = |call: &ToolCall| {
+            let (_, handler) =
+                self.handlers.all.iter().find(|(tool, _)| tool.name == call.function.name)?;
+            left.contains(&call.id).then_some(handler)
+        };
+        self.unanswered_tool_calls().filter_map(|call| Some((call, with_handler(call)?))).collect()
     }
 }
 

@@ -9,6 +9,7 @@ pub(crate) mod websocket;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use agui_core::RunId;
 use futures_util::future::BoxFuture;
 
 use reqwest::{RequestBuilder, StatusCode};
@@ -19,7 +20,7 @@ use crate::platform::{self, sleep, timeout};
 use crate::waiting::Backoff;
 
 /// How long a server may take to acknowledge a stop.
-const STOP_TIMEOUT: Duration = Duration::from_secs(5);
+pub(crate) const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The answer to a request for a run.
 pub(crate) struct Started {
@@ -43,6 +44,9 @@ pub(crate) trait Transport: Send {
 
     /// Learns that the run's last event has been read. Only a consumer can tell which that is.
     fn note_run_ended(&mut self) {}
+
+    /// Learns which run is under way on a thread that is followed.
+    fn note_followed_run(&mut self, _id: &RunId) {}
 
     /// Makes it check, if its payloads have ids, that they follow on from `last_id`.
     fn expect_ids_after(&mut self, _last_id: u64) {}

@@ -2,11 +2,11 @@
 
 use std::task::{Context, Poll, ready};
 
-use agui_core::ThreadId;
 use agui_core::saved::SavedThread;
+use agui_core::{RunId, ThreadId};
 use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
-use reqwest::Method;
+use reqwest::{Method, RequestBuilder};
 
 use super::{Flow, Rest, Started, Transport, http, stop_by};
 use crate::agent::remote::Remote;
@@ -29,7 +29,10 @@ pub(crate) async fn load(remote: &Remote, id: &str) -> Result<SavedThread, Error
 pub(crate) async fn follow(remote: Remote, id: ThreadId) -> Result<Started, Error> {
     let reply = remote.send(remote.request_for_thread(Method::GET, &[&id, "events"])?).await?;
     let events = http::read(&remote, reply)?;
-    Ok(Started { transport: Box::new(Following { remote, id, events }), resume_token: None })
+    Ok(Started {
+        transport: Box::new(Following { remote, id, events, run: None }),
+        resume_token: None,
+    })
 }
 
 /// The history is a run of its own, so a stream that breaks right after it would pass for a whole
@@ -38,6 +41,8 @@ struct Following {
     remote: Remote,
     id: ThreadId,
     events: Box<dyn Transport>,
+    /// The run that the application has seen under way. A stop must reach no other.
+    run: Option<RunId>,
 }
 
 impl Transport for Following {
@@ -56,9 +61,16 @@ impl Transport for Following {
         if self.events.has_end_mark() { self.events.rest() } else { Rest::Cut }
     }
 
+    fn note_followed_run(&mut self, id: &RunId) {
+        self.run = Some(id.clone());
+    }
+
     fn stop(self: Box<Self>) -> Option<BoxFuture<'static, ()>> {
-        let Self { remote, id, .. } = *self;
+        let Self { remote, id, run, .. } = *self;
         let request = remote.request_for_thread(Method::POST, &[&id, "stop"]).ok()?;
-        Some(stop_by(remote, request))
+        let (http, request) = request.build_split();
+        let mut request = request.ok()?;
+        request.url_mut().query_pairs_mut().append_pair("run", &run?);
+        Some(stop_by(remote, RequestBuilder::from_parts(http, request)))
     }
 }
