@@ -150,7 +150,10 @@ impl Container {
                     "the file is gzip; unpack it first",
                 ));
             }
-            [b'{' | b'[', _, _] => Format::Json(JsonValues::default()),
+            // A log's `[12:00:01]` begins no array of events.
+            [b'{', _, _] | [b'[', b'{' | b']' | b' ' | b'\t' | b'\r' | b'\n', _] => {
+                Format::Json(JsonValues::default())
+            }
             [_, _, _] => Format::sse(self.max_size),
             _ => return Ok(None),
         };

@@ -9,8 +9,6 @@ use crate::text::BOM;
 
 /// As much of an ignored line as is searched for an event.
 const MAX_KEPT: usize = 4 << 10;
-/// `event:` and `retry:` are the longest starts of a field.
-const START_LEN: usize = 6;
 const EXCERPT_SIZE: usize = 200;
 
 /// Takes an SSE body in any chunks.
@@ -37,6 +35,11 @@ pub(crate) struct Ignored {
 }
 
 impl Ignored {
+    fn new(text: &[u8], line: u64) -> Self {
+        let text = String::from_utf8_lossy(&text[..text.len().min(MAX_KEPT)]);
+        Self { line, excerpt: text[..text.floor_char_boundary(EXCERPT_SIZE)].into() }
+    }
+
     pub fn violation() -> Violation {
         let message = "SSE ignores this line, which seems to hold an event";
         Violation::new(Rule::IgnoredLine, "", message)
@@ -69,8 +72,7 @@ impl Lines {
     }
 
     fn keep(&mut self, bytes: &[u8]) {
-        let is_settled = self.start.len() >= START_LEN && is_field(&self.start);
-        if !is_settled {
+        if !self.start.starts_with(b"data:") {
             self.start.extend(bytes.iter().take(MAX_KEPT - self.start.len()));
         }
     }
@@ -85,6 +87,8 @@ impl Lines {
         self.follows_field = is_field;
         if !is_field && !text.is_empty() {
             self.note_ignored(text, line);
+        } else if !text.starts_with(b"data") && swallows_event(text) {
+            self.lost.push(Ignored::new(text, line));
         }
         self.has_lines = true;
     }
@@ -94,17 +98,29 @@ impl Lines {
         if !self.has_lines && text.strip_prefix(BOM).is_some_and(is_field) {
             return;
         }
-        let text = String::from_utf8_lossy(&text[..text.len().min(MAX_KEPT)]);
-        let ignored =
-            Ignored { line, excerpt: text[..text.floor_char_boundary(EXCERPT_SIZE)].into() };
-        self.first_ignored.get_or_insert_with(|| ignored.clone());
-        // An object's first key may be in Python's quotes, or in escaped ones.
-        let has_object =
-            text.split('{').skip(1).any(|rest| rest.trim_start().starts_with(['"', '\'', '\\']));
-        if has_object {
-            self.lost.push(ignored);
+        self.first_ignored.get_or_insert_with(|| Ignored::new(text, line));
+        if seems_to_hold_event(&String::from_utf8_lossy(&text[..text.len().min(MAX_KEPT)])) {
+            self.lost.push(Ignored::new(text, line));
         }
     }
+}
+
+fn seems_to_hold_event(line: &str) -> bool {
+    // An object's first key may be in Python's quotes, or in escaped ones.
+    let has_object =
+        line.split('{').skip(1).any(|rest| rest.trim_start().starts_with(['"', '\'', '\\']));
+    let has_known_key =
+        ["type", "event", "choices", "candidates"].iter().any(|key| line.contains(key));
+    // A saved terminal starts with the command, whose JSON is the request.
+    has_object && (line.contains("data:") || has_known_key && !line.contains("curl "))
+}
+
+/// Whether a `data:` line has run into this comment or field, which lacks its line end.
+#[inline]
+fn swallows_event(line: &[u8]) -> bool {
+    // `: data: {…}` is an event that someone has commented out.
+    let rest = line.get(": d".len()..line.len().min(MAX_KEPT)).unwrap_or_default();
+    rest.contains(&b'{') && memchr::memmem::find(rest, br#"data: {""#).is_some()
 }
 
 #[inline]

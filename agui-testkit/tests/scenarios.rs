@@ -61,6 +61,29 @@ async fn our_agent_passes_in_every_wire() {
     join_all(["deepseek", "openai", "anthropic", "gemini"].map(check)).await;
 }
 
+#[tokio::test]
+async fn the_model_refuses_a_result_without_its_call() {
+    let (_mock, url) = mock().await;
+    let requests = [
+        ("chat/completions", json!({ "messages": [{ "role": "tool", "tool_call_id": "c" }] })),
+        ("responses", json!({ "input": [{ "type": "function_call_output", "call_id": "c" }] })),
+        (
+            "messages",
+            json!({ "messages": [{ "content": [{ "type": "tool_result", "tool_use_id": "c" }] }] }),
+        ),
+        (
+            "m:generateContent",
+            json!({ "contents": [{ "parts": [{ "functionResponse": { "name": "c" } }] }] }),
+        ),
+    ];
+    for (path, request) in requests {
+        let post = reqwest::Client::new().post(format!("{url}{path}")).body(request.to_string());
+        let response = post.send().await.unwrap();
+        assert_eq!(response.status(), 400, "{path}");
+        assert!(response.text().await.unwrap().contains("Each call needs one result"), "{path}");
+    }
+}
+
 /// Our agent, spoiled in the way that is named.
 async fn spoiled(how: &str, url: &str, mut input: RunInput, run: Run) -> Result<(), AgentError> {
     let agent = agent("deepseek", url);
@@ -78,16 +101,22 @@ async fn spoiled(how: &str, url: &str, mut input: RunInput, run: Run) -> Result<
         "offers no tools" => input.tools.clear(),
         "hides failures" => return agent.run(input, run).await.or(Ok(())),
         "has another model" => return run.say("Hello").await,
-        _ => {
-            if input.messages.last().is_some_and(|last| last.text().contains("ramble")) {
-                run.say("and on").await?;
-                let request = json!({ "stream": true, "messages": [{ "role": "user", "content": input.messages[0].text() }] });
-                let post = reqwest::Client::new()
-                    .post(format!("{url}chat/completions"))
-                    .body(request.to_string());
-                tokio::spawn(async move { post.send().await?.bytes().await });
-                return Ok(());
+        "reverses the history" if input.tools.is_empty() => {
+            input.messages.split_last_mut().unwrap().1.reverse()
+        }
+        "reverses the history" => {}
+        "wraps the question in JSON" => {
+            if let Some(Message::User(question)) = input.messages.last_mut() {
+                question.content = json!({ "question": question.content }).to_string().into();
             }
+        }
+        _ => {
+            let question = input.messages.last().unwrap().text();
+            let request =
+                json!({ "stream": true, "messages": [{ "role": "user", "content": question }] });
+            let post = reqwest::Client::new().post(format!("{url}chat/completions"));
+            let response = post.body(request.to_string()).send().await.unwrap();
+            tokio::spawn(response.bytes());
         }
     }
     agent.run(input, run).await
@@ -106,6 +135,7 @@ async fn one_fault_of_an_agent_shows_in_one_scenario() {
     };
     let expectations = [
         ("forgets", "second-turn failed agent.history"),
+        ("reverses the history", "second-turn failed agent.history"),
         ("drops results", "frontend-tool failed agent.tools"),
         ("offers no tools", "frontend-tool skipped"),
         ("hides failures", "model-failure failed agent.failure-hidden"),
@@ -113,6 +143,7 @@ async fn one_fault_of_an_agent_shows_in_one_scenario() {
     ];
     join_all(expectations.map(async |(how, expected)| assert_eq!(check(how).await, [expected])))
         .await;
+    assert_eq!(check("wraps the question in JSON").await, [""; 0]);
     let unscripted = check("has another model").await;
     assert!(
         unscripted[0] == "text failed agent.answer"

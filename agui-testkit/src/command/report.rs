@@ -45,17 +45,6 @@ pub struct Verdict {
     pub warnings: Vec<String>,
 }
 
-impl Verdict {
-    pub fn skipped(name: &str, why: &str) -> Self {
-        Self {
-            name: name.into(),
-            status: Status::Skipped,
-            faults: vec![why.into()],
-            warnings: Vec::new(),
-        }
-    }
-}
-
 #[derive(Clone, Copy, PartialEq, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Status {
@@ -104,12 +93,23 @@ impl<'a> Judge<'a> {
             (true, true) => Status::UnexpectedPass,
         };
         if status == Status::UnexpectedPass {
-            faults.push("it passes; remove it from the known failures".into());
+            faults.push("it does not fail; remove it from the known failures".into());
         }
         for fault in &mut faults {
             fault.truncate(fault.floor_char_boundary(600));
         }
         Verdict { name: name.into(), status, faults, warnings: Vec::new() }
+    }
+
+    /// A known failure that is skipped has gone stale, like one that passes.
+    pub fn skipped(&self, name: &str, why: &str) -> Verdict {
+        let verdict = self.verdict(name, Vec::new());
+        match verdict.status {
+            Status::Passed => {
+                Verdict { status: Status::Skipped, faults: vec![why.into()], ..verdict }
+            }
+            _ => verdict,
+        }
     }
 
     pub fn conclude(&self, verdicts: &[Verdict]) -> Result<ExitCode> {

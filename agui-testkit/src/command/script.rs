@@ -3,8 +3,8 @@
 //! The check never talks to the model. Its cue travels in the user's message, and whatever it needs to
 //! know of the model's side comes back in the answer. So the two may be on different machines.
 
-use std::collections::HashSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use crate::model::{Prompt, Reply, Speaker};
@@ -13,10 +13,13 @@ pub const GREETING: &str = "Hello from the scripted model, and from 北京 🚀"
 pub const THOUGHT: &str = "They want a greeting.";
 pub const HALF: &str = "This answer will never";
 pub const NO_SUCH_TOOL: &str = "I was offered no such tool.";
+pub const RAMBLE: &str = "and on ";
 pub const IS_GONE: &str = "That request has ended.";
+pub const NEVER_CAME: &str = "That request never came.";
 const STILL_THERE: &str = "That request goes on.";
+const NO_CUE: &str = "This is the scripted model. No cue has reached it, so it greets you: 你好 🚀";
 /// What a cue starts with. Agents may put text of their own around the user's.
-const MARK: &str = "agui-cue ";
+const MARK: &str = "aguicue";
 
 #[derive(serde::Deserialize, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -31,7 +34,8 @@ pub enum Cue {
         count: usize,
     },
     Think,
-    Fail,
+    /// Fail in mid-answer, under this tag.
+    Fail(String),
     /// Talk for half a minute, under this tag.
     Ramble(String),
     /// Say whether the answer with this tag is still being read.
@@ -39,19 +43,15 @@ pub enum Cue {
 }
 
 impl Cue {
-    /// The message that a user would send.
+    /// The message that a user would send. It is in hex, which no template or JSON wrapper escapes.
     pub fn message(&self) -> String {
-        format!("{MARK}{}", serde_json::json!({ "do": self }))
+        format!("{MARK}{}.", hex::encode(serde_json::json!(self).to_string()))
     }
 
     fn find(text: &str) -> Option<Self> {
-        #[derive(serde::Deserialize)]
-        struct Wrapped {
-            r#do: Cue,
-        }
-        let json = &text[text.rfind(MARK)? + MARK.len()..];
-        let wrapped: Wrapped = serde_json::Deserializer::from_str(json).into_iter().next()?.ok()?;
-        Some(wrapped.r#do)
+        let (_, rest) = text.rsplit_once(MARK)?;
+        let digits = rest.split(|character: char| !character.is_ascii_hexdigit()).next()?;
+        serde_json::from_slice(&hex::decode(digits).ok()?).ok()
     }
 }
 
@@ -63,58 +63,104 @@ pub fn receipt(results: usize) -> String {
     format!("I got {results} result(s):")
 }
 
+/// How many answers under each tag are being read.
+type Readers = Arc<Mutex<HashMap<String, usize>>>;
+
 pub struct Script {
     pace: Duration,
-    /// The tags of the long answers that are being read.
-    rambling: Arc<Mutex<HashSet<String>>>,
+    readers: Readers,
 }
 
 /// It lasts as long as the response does.
-struct Rambling(Arc<Mutex<HashSet<String>>>, String);
+struct Reader {
+    tag: String,
+    readers: Readers,
+}
 
-impl Drop for Rambling {
+impl Drop for Reader {
     fn drop(&mut self) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.1);
+        if let Some(count) = lock(&self.readers).get_mut(&self.tag) {
+            *count -= 1;
+        }
     }
+}
+
+fn lock(readers: &Readers) -> MutexGuard<'_, HashMap<String, usize>> {
+    readers.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Script {
     pub fn new(pace: Duration) -> Self {
-        Self { pace, rambling: Arc::default() }
+        Self { pace, readers: Arc::default() }
     }
 
     pub fn answer(&self, prompt: &Prompt) -> Reply {
         const MAX_CALLS: usize = 8;
         let reply = Reply::new().paced(4, self.pace);
-        let rambling = || self.rambling.lock().unwrap_or_else(PoisonError::into_inner);
-        match Cue::find(prompt.question()).unwrap_or(Cue::Greet) {
+        let Some((cue, results)) = last_cue(prompt) else { return reply.text(NO_CUE) };
+        match cue {
             Cue::Greet => reply.text(GREETING),
-            Cue::Recall => {
-                let count =
-                    |speaker, text: &str| prompt.said_by(speaker).concat().matches(text).count();
-                let questions = count(Speaker::User, &Cue::Greet.message());
-                reply.text(recollection(questions, count(Speaker::Assistant, GREETING)))
-            }
+            Cue::Recall => reply.text(recall(prompt)),
             Cue::Call { tool, .. } if !prompt.tools.contains(&tool) => reply.text(NO_SUCH_TOOL),
-            Cue::Call { tool, arguments, count } => match &prompt.results()[..] {
-                [] => {
-                    (0..count.min(MAX_CALLS)).fold(reply, |reply, _| reply.call(&tool, &arguments))
-                }
-                // A real tool's result may be long, and would take minutes at this pace.
-                results => {
-                    reply.text(format!("{} {:.200}", receipt(results.len()), results.join(" ")))
-                }
-            },
-            Cue::Think => reply.reasoning(THOUGHT).text(GREETING),
-            Cue::Fail => reply.text(HALF).then_fail(),
-            Cue::Ramble(tag) => {
-                rambling().insert(tag.clone());
-                let long = reply.text("and on ".repeat(600)).paced(7, Duration::from_millis(50));
-                long.holding(Rambling(self.rambling.clone(), tag))
+            Cue::Call { tool, arguments, count } if results.is_empty() => {
+                (0..count.min(MAX_CALLS)).fold(reply, |reply, _| reply.call(&tool, &arguments))
             }
-            Cue::Watch(tag) => {
-                reply.text(if rambling().contains(&tag) { STILL_THERE } else { IS_GONE })
+            Cue::Call { .. } => {
+                let count = results.iter().filter(|result| !result.is_empty()).count();
+                // A real tool's result may be long, and would take minutes at this pace.
+                reply.text(format!("{} {:.200}", receipt(count), results.join(" ")))
+            }
+            Cue::Think => reply.reasoning(THOUGHT).text(GREETING),
+            Cue::Fail(tag) => reply.text(HALF).then_fail().holding(self.reader(tag)),
+            Cue::Ramble(tag) => {
+                let long = reply.text(RAMBLE.repeat(600));
+                long.paced(RAMBLE.len(), Duration::from_millis(50)).holding(self.reader(tag))
+            }
+            Cue::Watch(tag) => reply.text(match lock(&self.readers).get(&tag) {
+                None => NEVER_CAME,
+                Some(0) => IS_GONE,
+                Some(_) => STILL_THERE,
+            }),
+        }
+    }
+
+    fn reader(&self, tag: String) -> Reader {
+        *lock(&self.readers).entry(tag.clone()).or_default() += 1;
+        Reader { tag, readers: self.readers.clone() }
+    }
+}
+
+/// With the results of tools that follow it. An agent may add messages in the user's name after it.
+fn last_cue(prompt: &Prompt) -> Option<(Cue, Vec<&str>)> {
+    let mut results = Vec::new();
+    for (speaker, text) in prompt.messages.iter().rev() {
+        if *speaker == Speaker::Tool {
+            results.insert(0, text.as_str());
+        } else if *speaker == Speaker::User
+            && let Some(cue) = Cue::find(text)
+        {
+            return Some((cue, results));
+        }
+    }
+    None
+}
+
+fn recall(prompt: &Prompt) -> String {
+    let places = |wanted: Speaker, part: &str| {
+        let mut places = Vec::new();
+        for (place, (speaker, text)) in prompt.messages.iter().enumerate() {
+            if *speaker == wanted {
+                places.extend(text.matches(part).map(|_| place));
             }
         }
+        places
+    };
+    let questions = places(Speaker::User, &Cue::Greet.message());
+    let answers = places(Speaker::Assistant, GREETING);
+    match (questions.first(), answers.first()) {
+        (Some(question), Some(answer)) if answer < question => {
+            "I got the first answer before its question.".into()
+        }
+        _ => recollection(questions.len(), answers.len()),
     }
 }

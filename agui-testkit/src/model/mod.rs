@@ -2,7 +2,8 @@
 //! with no key.
 //!
 //! The path of a request chooses the wire: Chat Completions, OpenAI Responses, Anthropic Messages or
-//! Gemini, streamed or whole. One script serves them all.
+//! Gemini, streamed or whole. One script serves them all. Like a real provider, it refuses a history in
+//! which a call has no result, or a result has no call.
 //!
 //! ```
 //! # #[tokio::main(flavor = "current_thread")] async fn main() -> std::io::Result<()> {
@@ -67,30 +68,32 @@ pub(crate) fn routes(script: impl Fn(&Prompt) -> Reply + Send + Sync + 'static) 
             Ok(body) => body,
             Err(error) => return refuse(wire, StatusCode::BAD_REQUEST, &error.to_string()),
         };
-        let is_streamed =
-            body["stream"] == true || head.uri.path().ends_with(":streamGenerateContent");
+        if let Some(fault) = wire::fault_of(wire, &body) {
+            return refuse(wire, StatusCode::BAD_REQUEST, &fault);
+        }
         let prompt =
             Prompt { messages: wire.messages(&body), tools: wire.tools(&body), head, body };
-        respond(wire, script(&prompt), is_streamed)
+        respond(wire, &prompt, script(&prompt))
     };
     Router::new().fallback(answer).layer(DefaultBodyLimit::max(MAX_REQUEST_SIZE))
 }
 
-fn respond(wire: &dyn Wire, reply: Reply, is_streamed: bool) -> Response {
+fn respond(wire: &dyn Wire, prompt: &Prompt, reply: Reply) -> Response {
+    let is_streamed =
+        prompt.body["stream"] == true || prompt.head.uri.path().ends_with(":streamGenerateContent");
     match reply.end {
         End::Refusal { status, retry_after } => {
             let status = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
             let wait = retry_after.map(|seconds| [(RETRY_AFTER, seconds)]);
             (wait, refuse(wire, status, "The scripted model refuses.")).into_response()
         }
-        _ if is_streamed => stream_of(wire, reply),
+        _ if is_streamed => stream_of(wire.frames(&prompt.body, &reply), reply),
         End::Done | End::Length => json(&wire.whole(&reply)),
         _ => refuse(wire, StatusCode::INTERNAL_SERVER_ERROR, wire::FAILURE),
     }
 }
 
-fn stream_of(wire: &dyn Wire, reply: Reply) -> Response {
-    let frames = wire.frames(&reply);
+fn stream_of(frames: Vec<String>, reply: Reply) -> Response {
     let Reply { pace, end, held, .. } = reply;
     let paced = stream::iter(frames).then(move |frame| async move {
         if !pace.is_zero() {

@@ -76,6 +76,12 @@ impl Checked {
         self.findings.iter().chain(self.scenarios.iter().flat_map(|scenario| &scenario.findings))
     }
 
+    /// Whether something broke the rule, or could have.
+    pub fn exercises(&self, rule: Rule) -> bool {
+        self.applied.contains(&rule)
+            || self.all_findings().any(|finding| finding.violation.rule() == rule)
+    }
+
     /// Drops the scenarios' findings of rules that the main run breaks too. Their cause is the same.
     pub fn drop_repeats(&mut self) {
         let known: HashSet<_> =

@@ -25,9 +25,10 @@ use crate::command::{format, terminal};
 use crate::container::Container;
 
 pub fn run(options: &Options) -> Result<ExitCode> {
-    let scenario_names = scenarios::NAMES.map(scenario_name);
+    let scenario_names = scenarios::full_names();
+    let scenario_names = scenario_names.iter().filter(|_| options.scenarios);
     let rule_names = Rule::ALL.iter().map(|rule| rule.id());
-    let names = Vec::from_iter(rule_names.chain(scenario_names.iter().map(String::as_str)));
+    let names = Vec::from_iter(rule_names.chain(scenario_names.map(String::as_str)));
     let judge = Judge::new(&options.report, &names)?;
     let is_url = ["http://", "https://"].iter().any(|scheme| options.target.starts_with(scheme));
     let mut checked = if is_url { probes::check_server(options)? } else { check_file(options)? };
@@ -39,20 +40,21 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         rule.id().contains(filter) || matches!(rule, Rule::RunFailed | Rule::HttpStatus)
     };
     checked.findings.retain(|finding| is_wanted(finding.violation.rule()));
-    checked.scenarios.retain(|scenario| scenario_name(scenario.name).contains(filter));
     let rules = Rule::ALL.iter().filter(|&&rule| is_wanted(rule));
     let mut verdicts = Vec::from_iter(rules.map(|&rule| judge_rule(&judge, rule, &checked)));
-    let skipped = Vec::from_iter(names_with(Status::Skipped, &verdicts).map(String::from));
+    let idle = Rule::ALL.iter().filter(|&&rule| is_wanted(rule) && !checked.exercises(rule));
+    let skipped = Vec::from_iter(idle.map(|rule| rule.id()));
     let applied = verdicts.len() - skipped.len();
     for scenario in &checked.scenarios {
-        let name = scenario_name(scenario.name);
+        let name = scenarios::full_name(scenario.name);
         verdicts.push(judge_findings(
             &judge,
             &name,
-            scenario.findings.iter(),
+            &scenario.findings,
             scenario.skipped.as_deref(),
         ));
     }
+    let known = Vec::from_iter(names_with(Status::KnownFailure, &verdicts));
     let stale = Vec::from_iter(names_with(Status::UnexpectedPass, &verdicts));
 
     let mut out = terminal::Output::new();
@@ -64,13 +66,17 @@ pub fn run(options: &Options) -> Result<ExitCode> {
                 "rules: {applied} applied, {} skipped since nothing exercised them",
                 skipped.len()
             )?;
+            if !known.is_empty() {
+                writeln!(out, "known failures: {}", known.join(", "))?;
+            }
             for name in &stale {
-                writeln!(out, "{name} passes; remove it from the known failures")?;
+                writeln!(out, "{name} does not fail; remove it from the known failures")?;
             }
         }
         Format::Json => {
             let mut report = checked.to_json();
             report["skippedRules"] = json!(skipped);
+            report["knownFailures"] = json!(known);
             report["unexpectedPasses"] = json!(stale);
             report::write_json(&report, &mut out)?;
         }
@@ -83,10 +89,6 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     judge.conclude(&verdicts)
 }
 
-fn scenario_name(name: &str) -> String {
-    format!("scenario.{name}")
-}
-
 fn names_with(status: Status, verdicts: &[Verdict]) -> impl Iterator<Item = &str> {
     verdicts
         .iter()
@@ -94,28 +96,31 @@ fn names_with(status: Status, verdicts: &[Verdict]) -> impl Iterator<Item = &str
         .map(|verdict| verdict.name.as_str())
 }
 
+/// A scenario's findings count against that scenario, so that one fault fails one test.
 fn judge_rule(judge: &Judge<'_>, rule: Rule, checked: &Checked) -> Verdict {
-    let findings =
-        Vec::from_iter(checked.all_findings().filter(|finding| finding.violation.rule() == rule));
-    let is_idle = findings.is_empty() && !checked.applied.contains(&rule);
-    judge_findings(
-        judge,
-        rule.id(),
-        findings.into_iter(),
-        is_idle.then_some("nothing exercised it"),
-    )
+    let is_of_rule = |finding: &&Finding| finding.violation.rule() == rule;
+    let findings = Vec::from_iter(checked.findings.iter().filter(is_of_rule));
+    let skipped = if !checked.exercises(rule) {
+        Some("nothing exercised it")
+    } else if findings.is_empty() && checked.all_findings().any(|finding| is_of_rule(&finding)) {
+        Some("a scenario reports it")
+    } else {
+        None
+    };
+    judge_findings(judge, rule.id(), findings, skipped)
 }
 
 fn judge_findings<'a>(
     judge: &Judge<'_>,
     name: &str,
-    findings: impl Iterator<Item = &'a Finding>,
+    findings: impl IntoIterator<Item = &'a Finding>,
     skipped: Option<&str>,
 ) -> Verdict {
-    let (errors, warnings): (Vec<_>, Vec<_>) = findings.partition(|finding| finding.is_error());
+    let (errors, warnings): (Vec<_>, Vec<_>) =
+        findings.into_iter().partition(|finding| finding.is_error());
     let texts = |findings: Vec<&Finding>| findings.into_iter().map(Finding::to_string).collect();
     match skipped {
-        Some(why) if errors.is_empty() => Verdict::skipped(name, why),
+        Some(why) if errors.is_empty() => judge.skipped(name, why),
         _ => Verdict { warnings: texts(warnings), ..judge.verdict(name, texts(errors)) },
     }
 }
@@ -124,6 +129,10 @@ fn check_file(options: &Options) -> Result<Checked> {
     ensure!(
         options.save.is_none() && options.headers.is_empty() && !options.scenarios,
         "--save, --header and --scenarios need a URL"
+    );
+    ensure!(
+        !options.target.starts_with("localhost:") && !options.target.starts_with("127.0.0.1:"),
+        "a URL starts with http:// or https://"
     );
     let is_compact = options.dialect == Wire::Compact;
     ensure!(

@@ -34,9 +34,9 @@ pub struct Options {
     /// Also play whole conversations. The agent's model must be `agui mock --model`.
     #[arg(long)]
     pub(super) scenarios: bool,
-    /// A harmless tool of the agent's, which the scenarios have it run.
-    #[arg(long, value_name = "NAME", default_value = "get_weather", requires = "scenarios")]
-    pub(super) tool: String,
+    /// A harmless tool of the agent's, which the scenarios have it run. By default `get_weather`, if it has one.
+    #[arg(long, value_name = "NAME", requires = "scenarios")]
+    pub(super) tool: Option<String>,
     /// The arguments for that tool.
     #[arg(long, value_name = "JSON", default_value = r#"{"city":"Oslo"}"#, requires = "scenarios", value_parser = |text: &str| text.parse::<Value>())]
     pub(super) tool_arguments: Value,

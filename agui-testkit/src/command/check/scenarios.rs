@@ -6,25 +6,31 @@ use std::time::Duration;
 use agui_core::input::Tool;
 use agui_core::{Checker, Consumer, Conversation, Ending, Message, Report, Rule, RunInput};
 use anyhow::Result;
+use futures_util::FutureExt;
+use futures_util::future::LocalBoxFuture;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::checked::{Checked, Scenario};
 use super::exchange::{Exchange, Server, Watch, new_id, next_input};
-use crate::check::Finding;
+use crate::check::{Finding, StreamChecker};
 use crate::command::script::{
-    Cue, GREETING, HALF, IS_GONE, NO_SUCH_TOOL, THOUGHT, receipt, recollection,
+    Cue, GREETING, HALF, IS_GONE, NEVER_CAME, NO_SUCH_TOOL, RAMBLE, THOUGHT, receipt, recollection,
 };
 
-pub const NAMES: [&str; 8] = [
-    "text",
-    "second-turn",
-    "server-tool",
-    "parallel-calls",
-    "frontend-tool",
-    "reasoning",
-    "model-failure",
-    "disconnect",
+type Steps = for<'a> fn(&'a mut Play<'_>) -> LocalBoxFuture<'a, Result<(), Halt>>;
+
+/// It shows whether the agent's model is the scripted one, so it is played before any other.
+const FIRST: &str = "text";
+const SCENARIOS: [(&str, Steps); 8] = [
+    (FIRST, |play| play.greet().boxed_local()),
+    ("second-turn", |play| play.second_turn().boxed_local()),
+    ("server-tool", |play| play.server_tools(1).boxed_local()),
+    ("parallel-calls", |play| play.server_tools(2).boxed_local()),
+    ("frontend-tool", |play| play.frontend_tool().boxed_local()),
+    ("reasoning", |play| play.reasoning().boxed_local()),
+    ("model-failure", |play| play.model_failure().boxed_local()),
+    ("disconnect", |play| play.disconnect().boxed_local()),
 ];
 /// How soon after a disconnect the model's connection must have closed.
 const STOP_WITHIN: Duration = Duration::from_secs(5);
@@ -44,28 +50,38 @@ impl From<anyhow::Error> for Halt {
     }
 }
 
-/// Each scenario has a thread of its own. Its requests have the rest of `template`.
+/// What the filter, the known failures and JUnit call a scenario.
+pub fn full_name(name: &str) -> String {
+    format!("scenario.{name}")
+}
+
+pub fn full_names() -> [String; 8] {
+    SCENARIOS.map(|(name, _)| full_name(name))
+}
+
+/// Plays those that the filter wants, each in a new thread. `template` gives the tools, state and context.
 pub async fn play_all(
     server: &Server<'_>,
     template: &RunInput,
     checked: &mut Checked,
 ) -> Result<()> {
+    let is_wanted = |name| full_name(name).contains(&server.options.report.filter);
+    if !SCENARIOS.iter().any(|(name, _)| is_wanted(name)) {
+        return Ok(());
+    }
     let mut has_mock = true;
-    for name in NAMES {
+    for (name, steps) in SCENARIOS {
+        if name != FIRST && !is_wanted(name) {
+            continue;
+        }
         let mut play = Play::new(server, template);
-        let result = match name {
+        let result = if has_mock {
+            steps(&mut play).await
+        } else {
             // Against a real model the others would prove nothing, and cost money.
-            _ if !has_mock => Err(Halt::Skipped("the scripted model's text did not arrive".into())),
-            "text" => play.greet().await,
-            "second-turn" => play.second_turn().await,
-            "server-tool" => play.server_tools(1).await,
-            "parallel-calls" => play.server_tools(2).await,
-            "frontend-tool" => play.frontend_tool().await,
-            "reasoning" => play.reasoning().await,
-            "model-failure" => play.model_failure().await,
-            _ => play.disconnect().await,
+            Err(Halt::Skipped("the scripted model's text did not arrive".into()))
         };
-        has_mock &= name != "text" || play.text().contains(GREETING);
+        has_mock &= name != FIRST || play.text().contains(GREETING);
         let skipped = match result {
             Ok(()) | Err(Halt::Fault) => None,
             Err(Halt::Skipped(why)) => Some(why),
@@ -101,8 +117,15 @@ impl Play<'_> {
 
     async fn server_tools(&mut self, count: usize) -> Result<(), Halt> {
         let options = self.server.options;
-        let (tool, arguments) = (&options.tool, &options.tool_arguments);
-        if let Ending::Interrupted(_) = self.call(tool, arguments, count).await? {
+        let tool = options.tool.as_deref().unwrap_or("get_weather");
+        let ending = match self.call(tool, &options.tool_arguments, count).await {
+            // Who names a tool expects it to be there.
+            Err(Halt::Skipped(why)) if options.tool.is_some() => {
+                return self.expect(Rule::CallsChanged, false, why);
+            }
+            result => result?,
+        };
+        if let Ending::Interrupted(_) = ending {
             return Err(Halt::Skipped(format!(
                 "{tool} needs approval, which the check never gives"
             )));
@@ -148,54 +171,55 @@ impl Play<'_> {
             !self.text().contains(THOUGHT),
             "the reasoning is in the answer".into(),
         )?;
-        match self.text_of("reasoning").matches(THOUGHT).count() {
-            0 => Err(Halt::Skipped("the agent does not pass reasoning on".into())),
-            count => self.expect(
-                Rule::AnswerChanged,
-                count == 1,
-                format!("the reasoning came {count} times"),
-            ),
+        let reasoning = self.text_of("reasoning");
+        if reasoning.is_empty() {
+            return Err(Halt::Skipped("the agent does not pass reasoning on".into()));
         }
+        let count = reasoning.matches(THOUGHT).count();
+        let fault = match count {
+            0 => format!(
+                "the reasoning should be {THOUGHT:?}, and is {:?}",
+                format!("{reasoning:.200}")
+            ),
+            _ => format!("the reasoning came {count} times"),
+        };
+        self.expect(Rule::AnswerChanged, count == 1, fault)
     }
 
     async fn model_failure(&mut self) -> Result<(), Halt> {
-        self.say(Cue::Fail);
+        let tag = new_id();
+        self.say(Cue::Fail(tag.clone()));
         let ending = self.run().await?;
         let is_hidden = !matches!(ending, Ending::Failed(_));
         let fault = format!("the model failed after {HALF:?}, and the run's ending is: {ending}");
-        self.expect(Rule::FailureHidden, !is_hidden, fault)
+        self.expect(Rule::FailureHidden, !is_hidden, fault)?;
+        let was_asked = self.text().contains(HALF) || !self.watch(&tag).await?.contains(NEVER_CAME);
+        let fault = format!("the model was never asked, and the run's ending is: {ending}");
+        self.expect(Rule::RunFailed, was_asked, fault)
     }
 
     async fn disconnect(&mut self) -> Result<(), Halt> {
         let tag = new_id();
         self.say(Cue::Ramble(tag.clone()));
-        let exchange = self.start().await?.0;
+        let (exchange, input) = self.start().await?;
         if !exchange.header("agui-resume-token").is_empty() {
             return Err(Halt::Skipped(
                 "its runs are resumable, and outlive their connection by design".into(),
             ));
         }
-        let mut is_streaming = false;
-        let payload = &mut |json: &str| {
-            is_streaming |= json.contains("TEXT_MESSAGE_C") && json.contains("and on");
-            !is_streaming
+        let has_text = |conversation: &Conversation| {
+            conversation.messages().iter().any(|message| message.text().contains(RAMBLE))
         };
-        exchange
-            .read(
-                &mut self.server.checker(Checker::new()),
-                Watch { save: &mut io::sink(), payload },
-            )
-            .await?;
-        if !is_streaming {
+        let (check, consumer) = self.read(exchange, &input, has_text).await?;
+        if !has_text(consumer.conversation()) {
+            let ending = self.judge(check, consumer, &input)?;
+            self.expect_success(&ending)?;
             return Err(Halt::Skipped("no text came to leave in the middle of".into()));
         }
         let deadline = Instant::now() + STOP_WITHIN;
         loop {
             sleep(STOP_WITHIN / 10).await;
-            self.template.thread_id = new_id().into();
-            self.conversation = Conversation::from(&self.template);
-            self.ask(Cue::Watch(tag.clone())).await?;
-            let is_gone = self.text().contains(IS_GONE);
+            let is_gone = self.watch(&tag).await?.contains(IS_GONE);
             if is_gone || Instant::now() >= deadline {
                 let fault = format!(
                     "the model was still being read {STOP_WITHIN:?} after the client had left"
@@ -226,6 +250,14 @@ impl<'a> Play<'a> {
         self.succeed().await.map(drop)
     }
 
+    /// What the model says, in a new thread, of its answer with this tag.
+    async fn watch(&mut self, tag: &str) -> Result<String, Halt> {
+        self.template.thread_id = new_id().into();
+        self.conversation = Conversation::from(&self.template);
+        self.ask(Cue::Watch(tag.into())).await?;
+        Ok(self.text())
+    }
+
     /// Has the model call a tool, and checks that the client sees just those calls.
     async fn call(&mut self, tool: &str, arguments: &Value, count: usize) -> Result<Ending, Halt> {
         self.say(Cue::Call { tool: tool.into(), arguments: arguments.to_string(), count });
@@ -251,9 +283,13 @@ impl<'a> Play<'a> {
 
     async fn succeed(&mut self) -> Result<Ending, Halt> {
         let ending = self.run().await?;
-        let has_failed = matches!(ending, Ending::Failed(_) | Ending::Cancelled);
-        self.expect(Rule::RunFailed, !has_failed, format!("the run's ending is: {ending}"))?;
+        self.expect_success(&ending)?;
         Ok(ending)
+    }
+
+    fn expect_success(&mut self, ending: &Ending) -> Result<(), Halt> {
+        let has_failed = matches!(ending, Ending::Failed(_) | Ending::Cancelled);
+        self.expect(Rule::RunFailed, !has_failed, format!("the run's ending is: {ending}"))
     }
 
     async fn start(&mut self) -> Result<(Exchange, RunInput), Halt> {
@@ -267,20 +303,40 @@ impl<'a> Play<'a> {
         }
     }
 
-    /// One run, by all the rules. It halts if a client could not read that to its end.
     async fn run(&mut self) -> Result<Ending, Halt> {
         let (exchange, input) = self.start().await?;
+        let (check, consumer) = self.read(exchange, &input, |_| false).await?;
+        self.judge(check, consumer, &input)
+    }
+
+    /// Reads a response to its end, or leaves as soon as it has seen enough.
+    async fn read(
+        &mut self,
+        exchange: Exchange,
+        input: &RunInput,
+        is_enough: impl Fn(&Conversation) -> bool,
+    ) -> Result<(StreamChecker, Consumer), Halt> {
         self.known = self.conversation.messages().len();
         let mut consumer =
             Consumer::new().with_conversation(std::mem::take(&mut self.conversation));
-        let mut check = self.server.checker(Checker::new().with_input(&input));
+        let mut check = self.server.checker(Checker::new().with_input(input));
         let payload = &mut |json: &str| {
             consumer.push_json(json);
             while let Ok(Some(_)) = consumer.next_update() {}
-            true
+            !is_enough(consumer.conversation())
         };
         exchange.read(&mut check, Watch { save: &mut io::sink(), payload }).await?;
-        let run = Checked::of(check, Some(&input));
+        Ok((check, consumer))
+    }
+
+    /// Holds a whole run to all the rules. It halts if a client could not read that run to its end.
+    fn judge(
+        &mut self,
+        check: StreamChecker,
+        consumer: Consumer,
+        input: &RunInput,
+    ) -> Result<Ending, Halt> {
+        let run = Checked::of(check, Some(input));
         self.checked.findings.extend(run.findings);
         self.checked.applied.extend(run.applied);
         let Report { ending, conversation, .. } = consumer.finish();

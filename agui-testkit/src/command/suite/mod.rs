@@ -50,6 +50,15 @@ pub struct Options {
 
 #[tokio::main(flavor = "current_thread")]
 pub async fn run<C: Case>(options: &Options) -> Result<ExitCode> {
+    // The programs have process groups of their own, so only dropping the work ends them.
+    tokio::select! {
+        biased;
+        stopped = subject::stop_signal() => Ok(stopped.map(|()| ExitCode::from(130))?),
+        result = run_cases::<C>(options) => result,
+    }
+}
+
+async fn run_cases<C: Case>(options: &Options) -> Result<ExitCode> {
     let mut cases = options.cases.as_deref().map_or_else(|| Ok(C::built_in()), load::<C>)?;
     // A fault that would show in nearly every case is counted once, under a name of its own.
     let mut shared = Vec::from_iter(C::REQUEST_CHECKS.iter().copied().chain([CHUNKING]));
@@ -57,7 +66,8 @@ pub async fn run<C: Case>(options: &Options) -> Result<ExitCode> {
     let judge = Judge::new(&options.report, &names)?;
     let is_wanted = |name: &str| name.contains(&options.report.filter);
     shared.retain(|name| is_wanted(name));
-    if shared.is_empty() {
+    // A filter that names only a shared check needs all the cases to make it.
+    if cases.iter().any(|case| is_wanted(case.name())) {
         cases.retain(|case| is_wanted(case.name()));
     }
     let mut out = terminal::Output::new();
@@ -105,7 +115,7 @@ pub async fn run<C: Case>(options: &Options) -> Result<ExitCode> {
     for check in shared {
         announce(match shared_faults.remove(check) {
             Some(faults) => judge.verdict(check, first_few(faults)),
-            None => Verdict::skipped(check, "no case got that far"),
+            None => judge.skipped(check, "no case got that far"),
         })?;
     }
     let count =

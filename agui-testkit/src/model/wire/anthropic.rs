@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     FAILURE, INPUT_TOKENS, MODEL, SEAL, Wire, arguments_of, instructions, items, named_frame,
-    names, speaker_of, text_of,
+    names, speaker_of, strings_of_type, text_of,
 };
 use crate::model::prompt::Speaker;
 use crate::model::reply::{End, Kind, Part, Reply, new_id};
@@ -30,7 +30,14 @@ impl Wire for Anthropic {
         names(items(&request["tools"]))
     }
 
-    fn frames(&self, reply: &Reply) -> Vec<String> {
+    fn calls_and_results<'a>(&self, request: &'a Value) -> [Vec<&'a str>; 2] {
+        let blocks =
+            || items(&request["messages"]).iter().flat_map(|message| items(&message["content"]));
+        [("tool_use", "id"), ("tool_result", "tool_use_id")]
+            .map(|(kind, key)| strings_of_type(blocks(), kind, key))
+    }
+
+    fn frames(&self, _: &Value, reply: &Reply) -> Vec<String> {
         let mut events =
             vec![json!({ "type": "message_start", "message": message(Vec::new(), None, 0) })];
         for (index, part) in reply.parts.iter().enumerate() {

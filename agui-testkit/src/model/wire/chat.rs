@@ -20,7 +20,16 @@ impl Wire for Chat {
         names(items(&request["tools"]).iter().map(|tool| &tool["function"]))
     }
 
-    fn frames(&self, reply: &Reply) -> Vec<String> {
+    fn calls_and_results<'a>(&self, request: &'a Value) -> [Vec<&'a str>; 2] {
+        let messages = items(&request["messages"]);
+        let calls = messages.iter().flat_map(|message| items(&message["tool_calls"]));
+        [
+            calls.filter_map(|call| call["id"].as_str()).collect(),
+            messages.iter().filter_map(|message| message["tool_call_id"].as_str()).collect(),
+        ]
+    }
+
+    fn frames(&self, request: &Value, reply: &Reply) -> Vec<String> {
         let mut deltas = vec![json!({ "role": "assistant", "content": "" })];
         let mut index = 0;
         for part in &reply.parts {
@@ -47,12 +56,16 @@ impl Wire for Chat {
             let mut chunk = head.clone();
             chunk["choices"] =
                 json!([{ "index": 0, "delta": delta, "finish_reason": finish_reason }]);
-            frame(&chunk)
+            chunk
         };
-        let mut frames = Vec::from_iter(deltas.into_iter().map(|delta| chunk(delta, None)));
+        let mut frames = Vec::from_iter(deltas.into_iter().map(|delta| frame(&chunk(delta, None))));
         if reply.is_finished() {
-            frames.push(chunk(json!({}), Some(finish_reason(reply))));
-            let mut last = head.clone();
+            let mut last = chunk(json!({}), Some(finish_reason(reply)));
+            // Only a client that asks for it expects a chunk with no choices.
+            if request["stream_options"]["include_usage"] == true {
+                frames.push(frame(&last));
+                last = head.clone();
+            }
             last["usage"] = usage(reply);
             frames.push(frame(&last) + "data: [DONE]\n\n");
         } else if reply.end == End::Failure {

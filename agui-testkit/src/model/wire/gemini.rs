@@ -33,7 +33,14 @@ impl Wire for Gemini {
         names(items(&request["tools"]).iter().flat_map(|tool| items(&tool["functionDeclarations"])))
     }
 
-    fn frames(&self, reply: &Reply) -> Vec<String> {
+    fn calls_and_results<'a>(&self, request: &'a Value) -> [Vec<&'a str>; 2] {
+        let parts =
+            || items(&request["contents"]).iter().flat_map(|content| items(&content["parts"]));
+        ["functionCall", "functionResponse"]
+            .map(|kind| parts().filter_map(|part| part[kind]["name"].as_str()).collect())
+    }
+
+    fn frames(&self, _: &Value, reply: &Reply) -> Vec<String> {
         let mut chunks = Vec::new();
         for part in &reply.parts {
             let pieces = if let Kind::Call(_) = part.kind {

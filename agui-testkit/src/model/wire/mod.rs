@@ -20,8 +20,10 @@ const SEAL: &str = "c2VhbGVk";
 pub(super) trait Wire: Sync {
     fn messages(&self, request: &Value) -> Vec<(Speaker, String)>;
     fn tools(&self, request: &Value) -> Vec<String>;
+    /// What names each call in the history, and what names the call of each result.
+    fn calls_and_results<'a>(&self, request: &'a Value) -> [Vec<&'a str>; 2];
     /// The SSE frames of a streamed answer.
-    fn frames(&self, reply: &Reply) -> Vec<String>;
+    fn frames(&self, request: &Value, reply: &Reply) -> Vec<String>;
     /// The body of an answer that is not streamed.
     fn whole(&self, reply: &Reply) -> Value;
     fn error(&self, status: u16, message: &str) -> Value;
@@ -37,12 +39,34 @@ pub(super) fn of_path(path: &str) -> Option<&'static dyn Wire> {
     }
 }
 
+/// Why a real provider would refuse this request.
+pub(super) fn fault_of(wire: &dyn Wire, request: &Value) -> Option<String> {
+    if request["previous_response_id"].is_string() {
+        return Some("The scripted model keeps no responses. Send the whole history.".into());
+    }
+    let [mut calls, mut results] = wire.calls_and_results(request);
+    calls.sort_unstable();
+    results.sort_unstable();
+    (calls != results).then(|| {
+        format!("Each call needs one result. The calls are {calls:?}, and the results are for {results:?}.")
+    })
+}
+
 fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn names<'a>(tools: impl IntoIterator<Item = &'a Value>) -> Vec<String> {
     tools.into_iter().filter_map(|tool| tool["name"].as_str()).map(String::from).collect()
+}
+
+/// The string at `key` in each of `values` that is of this `type`.
+fn strings_of_type<'a>(
+    values: impl Iterator<Item = &'a Value>,
+    kind: &str,
+    key: &str,
+) -> Vec<&'a str> {
+    values.filter(|value| value["type"] == kind).filter_map(|value| value[key].as_str()).collect()
 }
 
 /// Content is a string, or a list of parts of which some have `text`.

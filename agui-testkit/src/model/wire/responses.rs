@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     FAILURE, INPUT_TOKENS, MODEL, SEAL, Wire, instructions, items, named_frame, names,
-    openai_error, speaker_of, text_of,
+    openai_error, speaker_of, strings_of_type, text_of,
 };
 use crate::model::prompt::Speaker;
 use crate::model::reply::{End, Kind, Part, Reply, new_id};
@@ -29,7 +29,12 @@ impl Wire for Responses {
         names(items(&request["tools"]))
     }
 
-    fn frames(&self, reply: &Reply) -> Vec<String> {
+    fn calls_and_results<'a>(&self, request: &'a Value) -> [Vec<&'a str>; 2] {
+        ["function_call", "function_call_output"]
+            .map(|kind| strings_of_type(items(&request["input"]).iter(), kind, "call_id"))
+    }
+
+    fn frames(&self, _: &Value, reply: &Reply) -> Vec<String> {
         let start = response();
         let mut events = vec![json!({ "type": "response.created", "response": start })];
         for (index, part) in reply.parts.iter().enumerate() {
