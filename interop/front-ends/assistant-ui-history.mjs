@@ -12,11 +12,12 @@ class Follower extends HttpAgent {
 
 /**
  * @param {string} url The thread's, such as `/threads/ID`.
+ * @param {HttpAgent} agent Its headers and its `fetch` sign the request in.
  * @param {(state: any) => void} setState
  * @returns {import("@assistant-ui/react").ThreadHistoryAdapter}
  */
-export function storedHistory(url, setState) {
-  const follower = new Follower({ url: `${url}/events` });
+export function storedHistory(url, { headers, fetch }, setState) {
+  const follower = new Follower({ url: `${url}/events`, headers, fetch });
   follower.subscribe({ onStateChanged: ({ state }) => setState(state) });
   let storedCount = 0;
   let isOver = false;

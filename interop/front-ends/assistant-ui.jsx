@@ -14,10 +14,12 @@ import { storedHistory } from "./assistant-ui-history.mjs";
 
 const threadId = location.hash.slice(1);
 const agent = new HttpAgent({ url: "/agent", threadId });
+agent.subscribe({ onRunStartedEvent: ({ agent }) => void (agent.pendingInterrupts = []) });
 /** @type {(state: any) => void} */
 let setState = () => {};
-const history = storedHistory(`/threads/${threadId}`, (state) => setState(state));
-const onCancel = () => void fetch(`/threads/${threadId}/stop`, { method: "POST" });
+const history = storedHistory(`/threads/${threadId}`, agent, (state) => setState(state));
+const onCancel = () =>
+  void agent.fetch(`/threads/${threadId}/stop`, { method: "POST", headers: agent.headers });
 
 /** @param {import("@assistant-ui/react").ToolCallMessagePartProps} props */
 function Call({ approval, respondToApproval }) {

@@ -8,6 +8,7 @@ import {
   useInterrupt,
   useThreads,
 } from "@copilotkit/react-core/v2";
+import { useEffect } from "react";
 import { createRoot } from "react-dom/client";
 import { z } from "zod";
 
@@ -24,8 +25,20 @@ function Page() {
   const { threads } = useThreads({ agentId: "default" });
   useFrontendTool({ name: "locate", parameters: z.object({}), handler: async () => "Rome" });
   useInterrupt({
-    render: ({ resolve }) => <button onClick={() => resolve({ approved: true })}>Approve</button>,
+    render: ({ interrupts, resolve }) => (
+      <>
+        {interrupts.map(({ id }) => (
+          <button key={id} onClick={() => resolve({ approved: true }, id)}>
+            Approve
+          </button>
+        ))}
+      </>
+    ),
   });
+  useEffect(() => {
+    const onRunStartedEvent = () => void (agent.pendingInterrupts = []);
+    return agent.subscribe({ onRunStartedEvent }).unsubscribe;
+  }, [agent]);
   return (
     <>
       <p id="state">{JSON.stringify(agent.state)}</p>

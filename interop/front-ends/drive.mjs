@@ -89,6 +89,18 @@ if (keepsThreads) {
   await say("fail");
   await see("not able to take this request");
 }
+
+// Two approvals at once, after which the model fails. The chat must go on.
+const before = (await stored()).runs.length;
+await say("book twice");
+await afterRuns(before + 1);
+const approvals = page.getByRole("button", { name: "Approve" });
+await approvals.nth(1).click();
+await approvals.nth(0).click();
+assert.ok((await afterRuns(before + 2)).error);
+await say("weather");
+assert.equal((await afterRuns(before + 3)).error, undefined);
+
 if (name === "copilotkit") await page.locator("#threads", { hasText: "weather" }).waitFor();
 
 const { messages } = await stored();

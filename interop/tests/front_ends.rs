@@ -25,6 +25,10 @@ fn script(prompt: &Prompt) -> Reply {
         (0..100).fold(reply, |reply, number| reply.text(format!("{letter}{number} ")))
     };
     match (said, prompt.results().pop()) {
+        ("book twice", None) => {
+            reply.call("book", r#"{"name":"Oslo"}"#).call("book", r#"{"name":"Rome"}"#)
+        }
+        ("book twice", Some(_)) => Reply::refusal(401, None),
         (_, Some(result)) => reply.text(format!("It says: {result}")),
         ("weather", _) => call(reply.reasoning("They want a forecast."), r#"{"name":"Oslo"}"#),
         ("book", _) => call(reply, r#"{"name":"Oslo"}"#),

@@ -104,6 +104,8 @@ pub struct ComponentStream {
     /// `None` when nobody watches.
     id: Option<MessageId>,
     opening: Option<Opening>,
+    /// The part of `output` that the opening wrote, and the model did not.
+    added: String,
     output: String,
     is_too_long: bool,
     attempt: Attempt,
@@ -134,7 +136,15 @@ impl Registry {
 impl ComponentStream {
     fn new(registry: Registry, id: Option<MessageId>) -> Self {
         let attempt = Attempt::new(id.is_some());
-        Self { registry, id, opening: None, output: String::new(), is_too_long: false, attempt }
+        Self {
+            registry,
+            id,
+            opening: None,
+            added: String::new(),
+            output: String::new(),
+            is_too_long: false,
+            attempt,
+        }
     }
 
     /// The output is the arguments of a call of the tool `name`, so it need not say its `type`.
@@ -148,6 +158,7 @@ impl ComponentStream {
     pub fn push(&mut self, delta: &str) -> Option<Event> {
         if let Some(opening) = &mut self.opening {
             let start = opening.push(delta)?;
+            self.added = std::mem::take(&mut opening.added);
             self.opening = None;
             return self.push(&start);
         }
@@ -183,7 +194,7 @@ impl ComponentStream {
         if let Some(opening) = self.opening.take() {
             self.push(&opening.held);
         }
-        let Self { registry, id, output, is_too_long, attempt, .. } = self;
+        let Self { registry, id, added, output, is_too_long, attempt, .. } = self;
         let mut first = attempt.finish(&output, &registry, 0);
         let drawing = first.drawing.take();
         let Outcome { component: result, mut reasons, .. } = if is_too_long {
@@ -199,7 +210,7 @@ impl ComponentStream {
                 None,
             ),
             Err(why) => {
-                let (level, text) = fall_back(&output, &registry);
+                let (level, text) = fall_back(&output.replacen(&added, "", 1), &registry);
                 reasons.add_last(String::new(), format_args!("shown as {}: {why}", level.as_str()));
                 (level, None, Some(text))
             }

@@ -13,11 +13,13 @@ const TYPE_KEY: &str = r#""type""#;
 pub(super) struct Opening {
     name: String,
     pub held: String,
+    /// What has been put into the arguments.
+    pub added: String,
 }
 
 impl Opening {
     pub fn new(name: &str) -> Self {
-        Self { name: name.into(), held: String::new() }
+        Self { name: name.into(), held: String::new(), added: String::new() }
     }
 
     /// Returns the text to read in place of all deltas so far, once that is settled.
@@ -32,7 +34,8 @@ impl Opening {
         match members {
             Some(members) if !is_open && !members.starts_with(TYPE_KEY) => {
                 let comma = if members.starts_with('}') { "" } else { "," };
-                Some(format!("{{{TYPE_KEY}:{}{comma}{members}", self.name.to_json()))
+                self.added = format!("{TYPE_KEY}:{}{comma}", self.name.to_json());
+                Some(format!("{{{}{members}", self.added))
             }
             _ => Some(std::mem::take(&mut self.held)),
         }

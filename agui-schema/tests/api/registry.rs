@@ -88,4 +88,5 @@ fn a_tools_name_gives_its_arguments_their_type() {
     }
     assert_eq!(registry.render_call("note", "{}").component, Some(json!({ "type": "note" })));
     assert_eq!(registry.render_call("note", r#"{"ty"#).component, None);
+    assert_eq!(registry.render_call("unknown", r#"{"days":["#).text.unwrap(), r#"{"days":["#);
 }

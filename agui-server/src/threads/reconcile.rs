@@ -43,7 +43,7 @@ pub(super) fn reconcile(thread: &SavedThread, input: &RunInput) -> Result<Start,
     let mut conversation = thread.conversation_at(last);
     let has_results = add_results(thread, &input.messages, &mut conversation);
     if interrupted.is_none() && words.is_empty() && !has_results && !input.messages.is_empty() {
-        check_repeated_results(&input.messages, &conversation)?;
+        check_repeated_results(thread, &input.messages, &conversation)?;
         // With nothing new, the client wants another answer from where its history ends.
         let is_in_answer =
             known.is_some_and(|id| !matches!(tree.by_id[id].message, Message::User(_)));
@@ -160,7 +160,11 @@ fn add_results(thread: &SavedThread, history: &[Message], conversation: &mut Con
 }
 
 /// Two tabs may both answer one call. The second must learn that its result does not count.
-fn check_repeated_results(history: &[Message], stored: &Conversation) -> Result<(), Refusal> {
+fn check_repeated_results(
+    thread: &SavedThread,
+    history: &[Message],
+    stored: &Conversation,
+) -> Result<(), Refusal> {
     fn result_of(message: &Message) -> Option<(&ToolCallId, &Message)> {
         let Message::Tool(result) = message else { return None };
         Some((&result.tool_call_id, message))
@@ -171,8 +175,11 @@ fn check_repeated_results(history: &[Message], stored: &Conversation) -> Result<
         serde_json::from_str(&text).unwrap_or_else(|_| text.into())
     }
     let stored: HashMap<_, _> = stored.messages().iter().filter_map(result_of).collect();
+    let left: HashSet<_> = thread.runs.iter().flat_map(|run| &run.pending_tool_call_ids).collect();
     for (call, sent) in history.iter().rev().map_while(result_of) {
-        if stored.get(call).is_some_and(|first| meaning(first) != meaning(sent)) {
+        if left.contains(call)
+            && stored.get(call).is_some_and(|first| meaning(first) != meaning(sent))
+        {
             let message = format_args!("the tool call {call:?} has another result already");
             return Err(conflict("NOT_WAITING", message));
         }
@@ -195,8 +202,9 @@ fn says_the_same(stored: &Message, sent: &Message) -> bool {
 
 struct Tree<'a> {
     by_id: HashMap<&'a MessageId, &'a SavedMessage>,
-    /// By a message, or `None` for the start: what was last put after it.
-    newest_child: HashMap<Option<&'a MessageId>, &'a Message>,
+    /// By a message, or `None` for the start: what follows it on the way to the head, or else what was
+    /// last put after it.
+    next_after: HashMap<Option<&'a MessageId>, &'a Message>,
 }
 
 struct Meeting<'a> {
@@ -211,10 +219,13 @@ struct Meeting<'a> {
 impl<'a> Tree<'a> {
     fn of(thread: &'a SavedThread) -> Self {
         let messages = || thread.messages.iter();
-        Self {
-            by_id: messages().map(|saved| (saved.message.id(), saved)).collect(),
-            newest_child: messages().map(|saved| (saved.parent.as_ref(), &saved.message)).collect(),
-        }
+        let by_id: HashMap<_, _> = messages().map(|saved| (saved.message.id(), saved)).collect();
+        let find = |id: &Option<MessageId>| by_id.get(id.as_ref()?).copied();
+        let to_head = std::iter::successors(find(&thread.head), |saved| find(&saved.parent));
+        // The later entry for a parent replaces the earlier.
+        let children = messages().chain(to_head.take(by_id.len()));
+        let next_after = children.map(|saved| (saved.parent.as_ref(), &saved.message)).collect();
+        Self { by_id, next_after }
     }
 
     fn meet(&self, history: &[Message]) -> Meeting<'a> {
@@ -282,7 +293,7 @@ impl<'a> Tree<'a> {
         Err(id)
     }
 
-    /// Follows the newest branch from `start`, for as long as `goes_on` holds for its next message.
+    /// Follows the current branch from `start`, for as long as `goes_on` holds for its next message.
     fn descend(
         &self,
         start: Option<&'a MessageId>,
@@ -290,7 +301,7 @@ impl<'a> Tree<'a> {
     ) -> Option<&'a MessageId> {
         let mut last = start;
         for _ in 0..self.by_id.len() {
-            match self.newest_child.get(&last) {
+            match self.next_after.get(&last) {
                 Some(next) if goes_on(next) => last = Some(next.id()),
                 _ => break,
             }

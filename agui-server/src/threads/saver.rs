@@ -124,9 +124,14 @@ impl Progress {
     async fn save_aside(&self, conversation: &Conversation) -> Result<(), BoxError> {
         let Writer { keeper, key, holder, .. } = &self.writer;
         let (place, deadline) = (self.thread.runs.len(), Instant::now() + PATIENCE);
+        // Stop is now meant for the run that has the thread.
+        keeper.forget(holder);
         while Instant::now() < deadline {
             let is_lost_run = |run: &SavedRun| run.run_id == self.run.run_id && run.error.is_some();
-            let loaded = keeper.load(key, Extent::All).await?;
+            let Ok(loaded) = keeper.load(key, Extent::All).await else {
+                sleep(Duration::from_secs(1)).await;
+                continue;
+            };
             let Some(mut loaded) =
                 loaded.filter(|loaded| loaded.thread.runs.get(place).is_some_and(is_lost_run))
             else {
@@ -148,7 +153,7 @@ impl Progress {
             }
             sleep(Duration::from_secs(1)).await;
         }
-        Err("the run's lease ran out, and other runs have had its thread since".into())
+        Err("the run's lease ran out, and its thread has been busy or out of reach since".into())
     }
 
     /// For a run that was refused after all, or whose client left while it was being admitted.

@@ -207,6 +207,28 @@ async fn a_replica_that_is_cut_off_leaves_the_question_and_the_results() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_run_that_waits_to_be_saved_aside_outlasts_an_outage_and_takes_no_stop() {
+    let link = Link::default();
+    let ((server, mut hook), other) = (link.replica(), link.other_replica());
+    let _cut_off = server.post(&say(&[], "hang")).await;
+    link.go_down(8 * SECOND);
+    sleep(7 * SECOND).await;
+    let _second_try = other.post(&say(&[], "hang")).await;
+    sleep(5 * SECOND).await;
+    link.go_down(2 * SECOND);
+    sleep(3 * SECOND).await;
+
+    assert_eq!(server.call("POST", "/threads/t/stop", String::new()).await.status(), 204);
+    assert!(hook.recv().await.unwrap().save_error.is_none());
+    let saved = other.thread().await;
+    assert!(saved.runs.iter().all(|run| run.outcome.is_some()));
+
+    // A front end with ids of its own is on the head's branch, though the other was stored later.
+    other.run(say(&[Message::user("hang", "hang"), Message::assistant("own")], "b")).await;
+    assert!(other.thread().await.conversation().message(saved.head.as_ref().unwrap()).is_some());
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_stop_cancels_at_once_and_says_when_nothing_is_saved() {
     let link = Link::default();
     let (server, mut hook) = link.replica();
