@@ -27,6 +27,29 @@ fn replay(options: &[&str], stdin: impl AsRef<[u8]>) -> (i32, Value) {
     (status, serde_json::from_str(&out).unwrap())
 }
 
+#[test]
+fn a_saved_terminal_loses_no_event_in_silence() {
+    let start = r#"data: {"type":"RUN_STARTED","threadId":"t","runId":"r"}"#;
+    let rest = r#"data: {"type":"RUN_FINISHED","threadId":"t","runId":"r"}"#;
+    let lost = r#"data: {"type":"STEP_STARTED","stepName":"s"}"#;
+    let beginnings = [
+        (r#"$ curl -d '{"messages":[{"type":"text"}]}' URL"#.to_owned(), 0),
+        (r#"[12:00:01] settings are {"level":1}"#.to_owned(), 0),
+        (format!(": {lost}"), 0),
+        (format!("[12:00:01] {lost}"), 1),
+        (format!(": keep-alive{lost}"), 1),
+    ];
+    for (first_line, expected) in beginnings {
+        let (status, _, errors) =
+            agui(&["replay", "-"], format!("{first_line}\n{start}\n\n{rest}\n\n"));
+        assert_eq!(
+            (status, errors.contains("line 1")),
+            (expected, expected == 1),
+            "{first_line}: {errors}"
+        );
+    }
+}
+
 fn run() -> Vec<Value> {
     vec![
         json!({"type": "RUN_STARTED", "threadId": "t", "runId": "r"}),

@@ -24,7 +24,9 @@ const onCancel = () =>
 /** @param {import("@assistant-ui/react").ToolCallMessagePartProps} props */
 function Call({ approval, respondToApproval }) {
   if (!approval || approval.approved !== undefined) return null;
-  return <button onClick={() => respondToApproval({ approved: true })}>Approve</button>;
+  // It rejects if the run that follows fails, which the message's status shows too.
+  const approve = () => respondToApproval({ approved: true }).catch(console.warn);
+  return <button onClick={approve}>Approve</button>;
 }
 
 /** @param {{data: {text: string}}} props */

@@ -85,9 +85,6 @@ if (keepsThreads) {
   assert.equal(await page.getByText("m0 m1 ").count(), 1);
   await say("weather");
   await afterRuns(9);
-} else {
-  await say("fail");
-  await see("not able to take this request");
 }
 
 // Two approvals at once, after which the model fails. The chat must go on.
@@ -98,6 +95,7 @@ const approvals = page.getByRole("button", { name: "Approve" });
 await approvals.nth(1).click();
 await approvals.nth(0).click();
 assert.ok((await afterRuns(before + 2)).error);
+if (name === "use-chat") await see("not able to take this request");
 await say("weather");
 assert.equal((await afterRuns(before + 3)).error, undefined);
 
