@@ -126,24 +126,30 @@ impl SavedThread {
 
     /// Makes `conversation` the newest branch, and returns the messages that are new or have changed.
     pub fn record(&mut self, conversation: &Conversation) -> Vec<SavedMessage> {
-        let known = self.places();
-        let (mut parent, mut changed) = (None, Vec::new());
-        for (index, message) in conversation.messages().iter().enumerate() {
+        let is_saved = |saved: &SavedMessage, message: &Message, parent: Option<&MessageId>| {
+            saved.parent.as_ref() == parent
+                && saved.status == conversation.status(message)
+                && saved.message == *message
+        };
+        // Most threads only grow at their end, and what lies before that needs no look-up.
+        let (mut parent, mut unchanged) = (None, 0);
+        for (saved, message) in self.messages.iter().zip(conversation.messages()) {
+            if !is_saved(saved, message, parent) {
+                break;
+            }
+            (parent, unchanged) = (Some(message.id()), unchanged + 1);
+        }
+        let (known, mut changed) = (self.places_from(unchanged), Vec::new());
+        for (index, message) in conversation.messages().iter().enumerate().skip(unchanged) {
             // A second message with the same id would be its own ancestor.
             if conversation.history.find(message.id()) != Some(index) {
                 continue;
             }
-            let status = conversation.status(message);
-            let is_same =
-                known.get(message.id()).map(|&place| &self.messages[place]).is_some_and(|saved| {
-                    saved.parent.as_ref() == parent
-                        && saved.status == status
-                        && saved.message == *message
-                });
-            if !is_same {
+            let saved = known.get(message.id()).map(|&place| &self.messages[place]);
+            if !saved.is_some_and(|saved| is_saved(saved, message, parent)) {
                 let calls = message.tool_calls().iter();
                 let cut = calls.filter(|call| conversation.tool_call_status(call) != Status::Done);
-                let mut saved = SavedMessage::new(message.clone(), status)
+                let mut saved = SavedMessage::new(message.clone(), conversation.status(message))
                     .cut_tool_call_ids(cut.map(|call| &call.id));
                 saved.parent = parent.cloned();
                 changed.push(saved);
@@ -231,7 +237,7 @@ impl SavedThread {
 
     /// The messages from the first one to `last`.
     fn branch(&self, last: Option<&MessageId>) -> Vec<&SavedMessage> {
-        let mut places = self.places();
+        let mut places = self.places_from(0);
         let (mut next, mut branch) = (last, Vec::new());
         // Taking each out ends the walk even in a damaged thread, whose parents form a circle.
         while let Some(place) = next.and_then(|id| places.remove(id)) {
@@ -242,8 +248,9 @@ impl SavedThread {
         branch
     }
 
-    fn places(&self) -> HashMap<&MessageId, usize> {
-        self.messages.iter().enumerate().map(|(place, saved)| (saved.message.id(), place)).collect()
+    fn places_from(&self, start: usize) -> HashMap<&MessageId, usize> {
+        let messages = self.messages.iter().enumerate().skip(start);
+        messages.map(|(place, saved)| (saved.message.id(), place)).collect()
     }
 }
 

@@ -253,8 +253,13 @@ impl Drop for Saver {
 
 /// What a tool has done must outlast a crash, or it might be done again.
 async fn save_results(progress: Arc<Mutex<Progress>>, session: Arc<Session>, results: Arc<Notify>) {
-    let mut has_failed = false;
+    let (mut has_failed, mut search_time) = (false, Duration::ZERO);
     loop {
+        // Finding what has changed takes longer as the run grows, and holds the agent up. With this
+        // pause, a burst of results spends at most a tenth of its time on that.
+        if search_time > Duration::from_micros(100) {
+            sleep(search_time * 9).await;
+        }
         if has_failed {
             sleep(Duration::from_secs(1)).await;
         } else {
@@ -264,7 +269,10 @@ async fn save_results(progress: Arc<Mutex<Progress>>, session: Arc<Session>, res
         let record = {
             let state = session.lock();
             let Some(transcript) = &state.transcript else { return };
-            progress.next_record(transcript, state.producer.state())
+            let start = Instant::now();
+            let record = progress.next_record(transcript, state.producer.state());
+            search_time = start.elapsed();
+            record
         };
         if !record.messages.is_empty() || record.state.is_some() {
             progress.writer.push(&record, true);
