@@ -125,6 +125,11 @@ impl Consumer {
         if self.input.queue().is_empty() && self.expanded.is_empty() {
             return Ok(None);
         }
+        self.take_update()
+    }
+
+    /// Apart from `next_update`, so that the check for an empty queue is small enough to be inlined.
+    fn take_update(&mut self) -> Result<Option<Update>, Violation> {
         // An event is large, so it is judged and applied in its queue, and moved only here.
         match self.apply_next() {
             Ok(Some(change)) if self.expanded.is_empty() => {
