@@ -10,7 +10,7 @@ use agui_testkit::model::{self, Prompt, Reply};
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 
-use crate::{node, serve, spawn_server};
+use crate::{node, spawn_server};
 
 async fn passes(script: &str) {
     let (_server, url) = spawn_server(&mut chat(":memory:")).await;

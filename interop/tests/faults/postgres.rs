@@ -16,7 +16,7 @@ use agui_testkit::model::{self, Prompt, Reply};
 use futures_util::future::join_all;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::process::Command;
 use tokio::time::sleep;
 
